@@ -1,5 +1,6 @@
-"""A fleet's figures. Name parts to run only those: office, scale, updates, ray."""
+"""A fleet's figures. Name parts to run only those: office, rooms, scale, updates, ray, driver."""
 
+import json
 import os
 import resource
 import statistics
@@ -9,7 +10,10 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from examples.rooms import ROOMS, write_rooms
+
 from rl2mcu import Fleet
+from rl2mcu.cluster import cluster
 from rl2mcu.fleet.recipe import DEFAULT_RECIPE
 from rl2mcu.shipped import MODELS
 from support.command_line import rl2mcu, rl2mcu_json
@@ -17,6 +21,7 @@ from support.fleets import MONDAY, readings, reports, write_log
 from support.ray_cluster import isolated, real_cluster
 
 DAY = 1440
+ROOM = {"temperature": 19.5, "occupancy": 1, "price": 0.25}
 
 
 def address(number):
@@ -45,6 +50,22 @@ def office(folder):
     print(f"median cost on the second week: {statistics.median(costs):g}")
 
 
+def rooms(folder):
+    """Four simulated weeks are learnt from, and a fifth is judged."""
+    learnt, unseen = write_rooms(folder / "learnt.csv", 0, 4), write_rooms(folder / "unseen.csv", 4, 1)
+    for seed in range(3):
+        fleet = Fleet(folder / f"seed{seed}")
+        fleet.import_log(learnt, recipe="thermostat_dqn")
+        with timed(f"the shared policy and {len(ROOMS)} rooms' own, seed {seed}"):
+            outcomes = [
+                update.outcome for update in fleet.train(seed=seed, shared=True) + fleet.train(seed=seed)
+            ]
+        print(outcomes, f"{len({device.policy_id for device in fleet.status()})} different policies")
+        for room in ROOMS:
+            returns = fleet.evaluate(room, unseen).returns
+            print(room, {name: round(mean, 1) for name, mean in returns.items()})
+
+
 def scale(folder, devices=10_000, rounds=5):
     Fleet(folder).add(address(0))
     lines = [
@@ -54,8 +75,18 @@ def scale(folder, devices=10_000, rounds=5):
     ]
     with timed(f"fleet serve, {len(lines):,} reports from {devices:,} new devices"):
         rl2mcu("fleet", "serve", folder, input="".join(lines))
+    rooms = [
+        json.dumps({"device": f"room {n}", "time": f"2024-01-01T00:{turn:02}:00Z", **ROOM}) + "\n"
+        for turn in range(rounds)
+        for n in range(devices)
+    ]
+    with timed("the same, with dates as text and three columns"):
+        rl2mcu("fleet", "serve", folder / "rooms", "--recipe", "thermostat_dqn", input="".join(rooms))
     with timed(f"fleet status, {devices:,} devices"):
         listed = rl2mcu_json("fleet", "status", folder)["devices"]
+    with timed("fleet status --report"):
+        rl2mcu("fleet", "status", folder, "--report", folder / "fleet.html")
+    print(f"the page is {(folder / 'fleet.html').stat().st_size >> 10:,} KiB")
     assert [device["readings"] for device in listed] == [rounds] * devices
 
 
@@ -96,8 +127,41 @@ def ray(folder):
     )
 
 
+def driver_seconds(folder, days, devices=6):
+    """All but the driver's waiting, for first updates whose checkpoints have a full replay."""
+    fleet, spent = Fleet(Path(folder, f"{days} days")), []
+    for number in range(devices):
+        fleet.add(address(number))
+        rows = readings(number, 0, days * DAY)
+        fleet.ingest(address(number), write_log(Path(folder, "log.csv"), rows))
+    with real_cluster() as cluster_address, cluster(cluster_address) as module:
+        wait = module.wait
+
+        def timed_wait(*arguments):
+            start = time.monotonic()
+            done = wait(*arguments)
+            spent.append(start - time.monotonic())
+            return done
+
+        module.wait = timed_wait
+        means = []
+        for _ in ("first updates", "later ones"):
+            spent[:] = [-time.monotonic()]
+            assert all(update.outcome in ("replaced", "kept") for update in fleet.train(ray=True))
+            means.append((sum(spent) + time.monotonic()) / devices)
+            for number in range(devices):
+                more = readings(number, days * DAY, days * DAY + 360)
+                fleet.ingest(address(number), write_log(Path(folder, "log.csv"), more))
+        return means
+
+
+def driver(folder):
+    first, later = isolated(driver_seconds, folder, 28)
+    print(f"the driver, 28 days of minutes: {1e3 * first:.0f} ms a first update, {1e3 * later:.0f} ms later")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (office, scale, updates, ray)}
+    parts = {part.__name__: part for part in (office, rooms, scale, updates, ray, driver)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

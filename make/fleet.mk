@@ -4,7 +4,7 @@ fleet-demo: $(INSTALLED) ## Train three sensors on simulated logs, and stream to
 	$(PYTHON) examples/fleet_demo.py
 
 fleet-starter: $(INSTALLED) ## Train the policy that a fleet's new devices start from
-	$(PYTHON) -m rl2mcu.fleet.starter
+	$(PYTHON) -m rl2mcu.fleet.learning.starter
 
 benchmark-fleet: $(INSTALLED) ## Measure a fleet's cost on office data, and its speed at scale
-	PYTHONPATH=tests $(PYTHON) benchmarks/fleet.py $(BENCHMARK)
+	PYTHONPATH=tests:. $(PYTHON) benchmarks/fleet.py $(BENCHMARK)

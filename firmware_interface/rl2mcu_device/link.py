@@ -39,8 +39,11 @@ class Step(NamedTuple):
 class Link:
     """A session with one board. A method that raises UnavailableError has ended it: open another."""
 
-    def __init__(self, port: serial.Serial, clock: Callable[[], float] = time.monotonic) -> None:
-        self._session = Session(port, clock)
+    def __init__(
+        self, port: serial.Serial, clock: Callable[[], float] = time.monotonic, *, is_brief: bool = False
+    ) -> None:
+        """If it `is_brief`, a silent board is not given the time that a boot loader may need."""
+        self._session, self._loader_seconds = Session(port, clock), 0 if is_brief else LOADER_SECONDS
         self._greet()
 
     @classmethod
@@ -53,6 +56,7 @@ class Link:
         *,
         appear_seconds: float = 0,
         boot_seconds: float = 0,
+        is_brief: bool = False,
     ) -> Self:
         """Open a port, keep quiet for `boot_seconds`, and greet the board.
 
@@ -64,7 +68,7 @@ class Link:
                 with ExitStack() as on_failure:
                     opened = on_failure.enter_context(open_port(port, baud, dtr, rts))
                     time.sleep(boot_seconds)
-                    link = cls(opened)
+                    link = cls(opened, is_brief=is_brief)
                     on_failure.pop_all()
                     return link
             except UnavailableError:
@@ -154,7 +158,7 @@ class Link:
         session = self._session
         try:
             try:
-                _, reply = session.exchange(Request.HELLO, b"", HELLO_SECONDS, listen=LOADER_SECONDS)
+                _, reply = session.exchange(Request.HELLO, b"", HELLO_SECONDS, listen=self._loader_seconds)
             except SilentError:
                 _, reply = session.exchange(Request.HELLO, b"", HELLO_SECONDS / 2)
         except SilentError:

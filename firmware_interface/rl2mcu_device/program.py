@@ -54,6 +54,8 @@ class Program:
     arena_bytes: int
     layout_digest: int
     """32 bits that name the inputs and actions, whatever the network between them."""
+    mark: bytes = b""
+    """Changes only the id, so that a board can tell apart firmwares that are built around one network."""
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:
@@ -75,7 +77,8 @@ class Program:
         words = [*astuple(self.frame), self.arena_bytes, self.layout_digest]
         for call in self.calls:
             words += [call.kernel.opcode, call.weights_at, *call.arguments]
-        return hashlib.sha256(struct.pack(f"<{len(words)}I", *words) + self.weights).hexdigest()[:16]
+        content = struct.pack(f"<{len(words)}I", *words) + self.weights + self.mark
+        return hashlib.sha256(content).hexdigest()[:16]
 
 
 def in_layers(steps: Iterable[Step], begins_layer: Callable[[Step], bool]) -> list[list[Step]]:

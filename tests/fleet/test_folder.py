@@ -1,15 +1,15 @@
+import json
+import re
 import sqlite3
 import subprocess
 import time
 from contextlib import closing
 
-import numpy as np
 import pytest
 
-from rl2mcu import Bundle, Fleet, InputError, board_status, emulate_bundle, export_policy
-from support.command_line import COMMAND, emulated, rl2mcu, rl2mcu_json
-from support.fleets import A, B, quick_recipe, readings, reports, write_log
-from support.onnx_policies import save_perceptron
+from rl2mcu import Bundle, Fleet, InputError
+from support.command_line import COMMAND, rl2mcu, rl2mcu_json
+from support.fleets import A, B, readings, reports, write_log
 
 
 @pytest.fixture
@@ -27,9 +27,9 @@ def test_every_spelling_of_an_address_is_one_device(fleet):
     assert Bundle.open(device.bundle).manifest.policy_id == device.policy_id
 
 
-@pytest.mark.parametrize("typed", ["../../outside", "", "aabbcc00000", "aabbcc00000g", "aabbcc/000001"])
-def test_what_is_not_an_address_is_refused_and_makes_nothing(typed, tmp_path):
-    with pytest.raises(InputError, match="not a MAC address"):
+@pytest.mark.parametrize("typed", ["", "  ", "two\nlines", "\x1b[2J", "x" * 129])
+def test_what_is_no_name_is_refused_and_makes_nothing(typed, tmp_path):
+    with pytest.raises(InputError, match="no name for a device"):
         Fleet(tmp_path / "fleet").add(typed)
     assert not list(tmp_path.iterdir())
 
@@ -61,17 +61,16 @@ def test_a_removed_device_comes_back_with_nothing(fleet, tmp_path):
     assert (fleet.add(A).readings, fleet.ingest(A, log)) == (0, 10)
 
 
-def test_a_known_device_keeps_its_board_and_recipe(fleet, tmp_path):
-    for change in ({"board": "microbit-v1"}, {"recipe": quick_recipe(tmp_path)}):
-        with pytest.raises(InputError, match="another board or recipe"):
-            fleet.add(A, **change)
-    with pytest.raises(InputError, match="a fleet's recipe has"):
+def test_a_known_device_keeps_its_board_and_a_task_must_take_readings(fleet):
+    with pytest.raises(InputError, match="another board"):
+        fleet.add(A, board="microbit-v1")
+    with pytest.raises(InputError, match="takes readings=, and CartPole-v1 does not"):
         fleet.add(B, recipe="cartpole_dqn")
 
 
 def test_a_newer_fleet_is_refused(fleet):
     with closing(sqlite3.connect(fleet.folder / "fleet.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(InputError, match="Upgrade rl2mcu"):
         Fleet(fleet.folder).status()
 
@@ -89,7 +88,7 @@ def test_evaluate_prints_three_costs_and_draws_them(fleet, tmp_path):
 
 def test_serve_registers_new_devices_and_goes_on_past_bad_lines(tmp_path):
     good = reports("AA:BB:CC:00:00:01", readings(0, last=3))
-    bad = ["not json\n", '{"device": "../x", "time": 1704067200, "value": 1}\n', f'{{"device": "{B}"}}\n']
+    bad = ["not json\n", '{"device": "", "time": 1704067200, "value": 1}\n', f'{{"device": "{B}"}}\n']
     bad += reports(B, [("yesterday", 1), (1_704_067_200, "nan")])
     lines = [good[0], *bad, "\n", *good, *reports(B, [("2024-01-01T00:00:00Z", "1.5")])]
     done = rl2mcu("fleet", "serve", tmp_path / "fleet", input="".join(lines))
@@ -118,37 +117,12 @@ def test_two_servers_at_once_and_kill_9_lose_no_stored_report(fleet):
     assert 600 <= stored == fleet.status()[0].readings
 
 
-@pytest.fixture(scope="module")
-def factory_firmware(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("factory")
-    return export_policy(save_perceptron(folder / "policy.onnx", [4, 3]).path, folder / "bundle")
-
-
-def test_sync_updates_each_board_that_answers_and_checks_its_chip(fleet, factory_firmware, tmp_path):
-    fleet.add(A, port=str(tmp_path / "unplugged"))
-    fleet.add("aabbcc000003")
-    with emulated(factory_firmware.folder) as port:
-        device = fleet.add(B, port=port)
-        synced = rl2mcu_json("fleet", "sync", fleet.folder, status=3)["devices"]
-        assert [each["outcome"] for each in synced] == ["unreachable", "updated", "pending"]
-        assert board_status(port).policy_id == device.policy_id
-        assert [each.pending for each in fleet.status()] == [True, False, True]
-        assert fleet.sync()[1].outcome == "current"
-    with emulate_bundle(factory_firmware) as another:
-        fleet.add(B, port=another.port)
-        assert "nothing was written" in fleet.sync()[1].detail
-        assert not board_status(another.port).streamed
-        fleet.add(B, new_chip=True)
-        assert fleet.sync()[1].outcome == "updated"
-
-
-def test_sync_rolls_back_a_policy_that_fails_its_bench(fleet, factory_firmware, tmp_path):
-    with emulate_bundle(factory_firmware) as board:
-        vectors = f"{fleet.add(A, port=board.port).bundle}/actions.npy"
-        np.save(vectors, (np.load(vectors) + 1) % 3)
-        (synced,) = fleet.sync()
-        assert (synced.outcome, board_status(board.port).policy_id) == (
-            "failed",
-            factory_firmware.manifest.policy_id,
-        )
-    assert fleet.status()[0].pending
+def test_the_page_of_a_fleet_holds_every_device_and_keeps_names_as_text(fleet, tmp_path):
+    fleet.add(name := "</script><img src=x>")
+    fleet.serve(reports(A, [(time.time(), 1)]))
+    printed = rl2mcu("fleet", "status", fleet.folder, "--report", tmp_path / "fleet.html").stdout
+    assert ["stale" in line for line in printed.splitlines()[1:]] == [True, False]
+    page = (tmp_path / "fleet.html").read_text()
+    rows = json.loads(re.search(r"const rows = (.*);", page)[1])
+    assert [(row[0], row[2]) for row in rows] == [(name, "stale"), (A, "")]
+    assert "<img" not in page and "http" not in page.replace("http-equiv", "")

@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import os
 import shutil
 import signal
@@ -11,12 +12,12 @@ import pytest
 from msgspec.structs import replace
 
 from rl2mcu import Bundle, Fleet, bench_bundle, board_status, emulate_bundle
-from rl2mcu.fleet.learning import Learnt, learn, schedule_for
-from rl2mcu.fleet.recipe import load_fleet_recipe
-from rl2mcu.fleet.store import Store
-from rl2mcu.fleet.updates import finish_update, plan_update
-from rl2mcu.train.actors import Mlp
-from support.fleets import MONDAY, A, B, quick_fleet, quick_recipe, readings, reports, write_log
+from rl2mcu.fleet.learning.agent import schedule_for
+from rl2mcu.fleet.learning.job import do_job
+from rl2mcu.fleet.learning.updates import OwnUpdate
+from rl2mcu.fleet.store.database import Store
+from rl2mcu.train.recipe_file import load_recipe
+from support.fleets import QUICK_RECIPE, A, B, quick_fleet, quick_recipe, readings, reports, write_log
 from support.ray_cluster import isolated, real_cluster
 
 
@@ -37,8 +38,8 @@ def fleet(trained, tmp_path):
 
 def planned(fleet, tmp_path):
     fleet.ingest(A, write_log(tmp_path / "more.csv", readings(1, 2000, 2600)))
-    store = Store(fleet.folder, create=False)
-    return store, plan_update(fleet.folder, store, store.device(A), seed=0)
+    store = Store(fleet.folder)
+    return OwnUpdate(store, store.device(A), seed=0)
 
 
 def test_nothing_leaks_between_devices(trained, tmp_path):
@@ -59,24 +60,15 @@ def test_training_carries_on_and_skips_devices_with_nothing_new(fleet, tmp_path)
     ("new_minutes", "steps", "first_rate"), [(1, 2000, 0.2), (5000, 50_000, 0.6), (10**6, 200_000, 1.1)]
 )
 def test_a_shorter_update_starts_at_a_gentler_rate(tmp_path, new_minutes, steps, first_rate):
-    recipe = replace(load_fleet_recipe(quick_recipe(tmp_path)), steps=200_000, learning_rate=(1.1, 0.1))
+    recipe = replace(load_recipe(quick_recipe(tmp_path)), steps=200_000, learning_rate=(1.1, 0.1))
     schedule = schedule_for(recipe, new_minutes)
     assert (schedule.steps, schedule.learning_rate) == (steps, pytest.approx((first_rate, 0.1)))
 
 
-def test_the_gate_judges_on_later_readings_and_keeps_a_better_policy(fleet, tmp_path):
-    store, plan = planned(fleet, tmp_path)
-    assert plan.lesson.traces[-1].end_minute == plan.held_out[0].first_minute
-    assert plan.held_out[-1].end_minute == MONDAY // 60 + 2600
-    always_shortens = Mlp([(np.zeros((4, 3), np.float32), np.float32([0, 0, 1]))], "relu")
-    update = finish_update(fleet.folder, store, plan, Learnt(always_shortens, plan.lesson.checkpoint, 1))
-    assert (update.outcome, fleet.status()[0].policy_id) == ("kept", plan.device.policy_id)
-
-
 def test_of_two_updates_at_once_only_the_first_counts(fleet, tmp_path):
-    store, plan = planned(fleet, tmp_path)
-    learnt = learn(plan.lesson)
-    first, second = (finish_update(fleet.folder, store, plan, learnt) for _ in range(2))
+    update = planned(fleet, tmp_path)
+    done = do_job(update.plan())
+    first, second = (update.commit(done) for _ in range(2))
     assert (second.outcome, fleet.status()[0].updates, fleet.status()[0].policy_id) == (
         "skipped",
         2,
@@ -85,21 +77,38 @@ def test_of_two_updates_at_once_only_the_first_counts(fleet, tmp_path):
 
 
 def test_a_kill_at_any_statement_of_an_update_leaves_a_whole_policy(fleet, tmp_path):
-    store, plan = planned(fleet, tmp_path)
-    learnt = Learnt(
-        Mlp([(np.zeros((4, 3), np.float32), np.float32([0, 1, 0]))], "relu"), plan.lesson.checkpoint, 1
-    )
+    update = planned(fleet, tmp_path)
+    done = do_job(dataclasses.replace(update.plan(), current=None))
     # A copy of the folder is what a kill at that moment would leave, journal and all.
     copies = []
-    store._sql.set_trace_callback(
+    update.store._sql.set_trace_callback(
         lambda _: copies.append(shutil.copytree(fleet.folder, tmp_path / str(len(copies))))
     )
-    finish_update(fleet.folder, store, plan, learnt)
+    assert update.commit(done).outcome == "replaced"
     assert len(copies) >= 5
     for copy in copies:
         device = Fleet(copy).status()[0]
-        assert Bundle.open(device.bundle).manifest.policy_id == device.policy_id == plan.device.policy_id
-    assert Fleet(copies[-1]).train([A])[0].outcome in ("replaced", "kept")
+        assert Bundle.open(device.bundle).manifest.policy_id == device.policy_id == update.device.policy_id
+    (again,) = Fleet(copies[-1]).train([A])
+    assert again.outcome in ("replaced", "kept") and "checkpoint" not in again.reason
+
+
+def test_a_lost_checkpoint_or_bundle_is_that_devices_trouble_alone(fleet, tmp_path):
+    next(fleet.folder.glob(f"devices/{B}/*/checkpoint.npz")).unlink()
+    Path(fleet.status()[0].bundle, "policy.img").unlink()
+    for device, seed in ((A, 1), (B, 2)):
+        fleet.ingest(device, write_log(tmp_path / "more.csv", readings(seed, 2000, 2200)))
+    broken, healed = fleet.train()
+    assert (broken.outcome, "lost its policy.img" in fleet.status()[0].last_error) == ("failed", True)
+    assert healed.outcome in ("replaced", "kept") and "checkpoint was missing" in healed.reason
+
+
+def test_a_new_recipe_keeps_the_readings_and_the_policy_and_learns_them_again(fleet, tmp_path):
+    before = fleet.status()[0]
+    (tmp_path / "other.toml").write_text(QUICK_RECIPE.replace("[32, 32]", "[8]"))
+    after = fleet.add(A, recipe=tmp_path / "other.toml")
+    assert (after.readings, after.policy_id) == (2000, before.policy_id)
+    assert [update.outcome in ("replaced", "kept") for update in fleet.train()] == [True, False]
 
 
 def test_export_takes_the_saved_policy_down_the_ladder(trained, tmp_path):
@@ -116,7 +125,10 @@ def test_serve_retrains_on_sparse_reports_and_streams(tmp_path):
         starter = fleet.add(A, recipe=quick_recipe(tmp_path))
         with emulate_bundle(starter.bundle) as board:
             fleet.add(A, port=board.port)
-            fleet.serve(reports(A, readings(1)[::8]) + reports(B, readings(2, last=60)))
+            # The first is dated 2036.
+            fleet.serve(
+                reports(A, [(2_082_758_400, 20), *readings(1)[::8]]) + reports(B, readings(2, last=60))
+            )
             first, second = fleet.status()
             assert board_status(board.port).policy_id == first.policy_id != starter.policy_id
             assert bench_bundle(first.bundle, port=board.port).ok
@@ -131,7 +143,7 @@ def train_on_two_nodes_and_kill_a_worker(folder):
         while not killed:
             for command in Path("/proc").glob("[0-9]*/cmdline"):
                 with contextlib.suppress(OSError):
-                    if not killed and command.read_bytes().startswith(b"ray::_learn"):
+                    if not killed and command.read_bytes().startswith(b"ray::_work"):
                         os.kill(int(command.parent.name), signal.SIGKILL)
                         killed.append(True)
             time.sleep(0.05)

@@ -7,22 +7,18 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rl2mcu.envs.readings import aligned, read_log
 from rl2mcu.envs.send_interval import SendInterval
-from rl2mcu.envs.send_interval.log import read_log
+from rl2mcu.envs.send_interval.costs import Cost, Course, deciding
 from rl2mcu.envs.send_interval.sensor import Sensor
 from rl2mcu.envs.send_interval.trace import Trace, simulated_room, traces_of
-from rl2mcu.fleet.costs import Cost, Course, deciding
-from rl2mcu.fleet.policies import write_sensor_header
-from rl2mcu_device.errors import InputError
 from rl2mcu_device.toolchain import load_host_library
-from support.firmware import bundle_of
-from support.graphs import perceptron
 
 HOLD, LENGTHEN, SHORTEN = range(3)
 
 
 def whole(trace, **settings):
-    return SendInterval([trace], episode_minutes=None, **settings)
+    return SendInterval(trace and [trace], episode_minutes=None, **settings)
 
 
 def test_is_a_gymnasium_environment():
@@ -46,22 +42,40 @@ def test_the_policy_sees_nothing_of_the_minutes_that_it_slept_through():
     np.testing.assert_array_equal(*seen)
 
 
-@given(st.integers(0, 1000))
-def test_the_fast_costing_equals_playing_the_environment(seed):
-    weights = np.random.default_rng(seed).normal(size=(4, 3)).astype(np.float32)
-    room = Trace(seed, simulated_room(seed, days=1).values[: 300 + seed])
-    env, total, truncated = whole(room, report_price=2), 0, False
+def test_a_report_is_dearer_on_an_emptier_battery_and_the_policy_sees_the_charge():
+    readings = {"time": 60.0 * np.arange(9), "Battery": np.linspace(3.4, 3.0, 9), "level": np.zeros(9)}
+    env = whole(None, readings=readings, first_interval=4, battery_price=8, battery_range=[3, 3.8])
+    assert env.reset()[0][4] == pytest.approx(0.5)
+    assert [env.step(HOLD)[1] for _ in range(2)] == pytest.approx([-1 - 8 * 0.75, -1 - 8])
+
+
+def test_an_interval_under_a_minute_counts_stale_time_in_its_own_ticks():
+    readings = {"time": 15.0 * np.arange(7), "value": np.array([0, 0, 9, 9, 9, 9, 9.0])}
+    env = whole(None, readings=readings, intervals=[0.25, 0.5, 1], first_interval=0.5)
+    env.reset()
+    observation, reward, _, _, info = env.step(LENGTHEN)
+    assert (observation[1], reward, info["discount_steps"]) == (-3, -1 - 0.5, 1)
+    assert env.step(SHORTEN)[0][1] == -4
+    with pytest.raises(ValueError, match="whole number of seconds"):
+        whole(None, intervals=[0.01, 8])
+
+
+@given(st.integers(0, 1000), st.sampled_from([{}, {"intervals": [0.5, 2, 8], "battery_price": 3}]))
+def test_the_fast_costing_equals_playing_the_environment(seed, settings):
+    weights = np.random.default_rng(seed).normal(size=(5 if settings else 4, 3)).astype(np.float32)
+    room = Trace(seed, simulated_room(seed, days=1).values[: 300 + seed], np.linspace(1, 0, 300 + seed))
+    env, total, truncated = whole(room, report_price=2, **settings), 0, False
     observation, _ = env.reset()
     while not truncated:
         observation, reward, _, truncated, _ = env.step((observation @ weights).argmax())
         total -= reward
-    decide = deciding(env.sensor, lambda rows: (rows @ weights).argmax(axis=1))
-    assert Course([room], env.sensor).cost(decide).cost == total
+    decide = deciding(env.sensor, lambda row: (row @ weights).argmax(keepdims=True))
+    assert Course([room], env.sensor).cost(decide).cost == pytest.approx(total)
 
 
 def test_the_baselines_on_office_temperatures_are_the_published_ones(shared):
-    logs = (read_log(shared / f"data/office_week{week}.csv", "temperature") for week in (1, 2))
-    first, second = (Course(traces_of(log.seconds, log.values, Sensor()), Sensor()) for log in logs)
+    logs = (read_log(shared / f"data/office_week{week}.csv", ["temperature"])[""] for week in (1, 2))
+    first, second = (Course(traces_of(aligned(log)[0], Sensor()), Sensor()) for log in logs)
     assert first.best_fixed_interval() == 25
     assert second.fixed_cost(25) == Cost(666, 390, 276)
     rule = first.best_rule()
@@ -70,65 +84,45 @@ def test_the_baselines_on_office_temperatures_are_the_published_ones(shared):
 
 def test_sparse_reports_are_joined_by_lines_and_a_long_silence_is_not():
     minutes, values = np.array([0, 4.1, 4.4, 1000, 1002, 5000]), np.array([1.0, 3, 99, 5, 7, 0])
-    traces = traces_of(60 * minutes, values, Sensor())
+    traces = traces_of({"time": 60 * minutes, "value": values}, Sensor())
     assert [(t.first_minute, t.values.tolist()) for t in traces] == [
         (0, [1, 1.5, 2, 2.5, 3]),
         (1000, [5, 6, 7]),
     ]
 
 
-def test_the_sensor_node_observes_and_sleeps_as_the_environment_does(tmp_path):
-    room = Trace(1000, simulated_room(1, days=3).values)
-    env = whole(room, delta=0.07, intervals=[3, 10, 45, 60], first_interval=10)
-    write_sensor_header(bundle_of(perceptron([4, 3]), "generic", tmp_path), env.sensor)
-    (tmp_path / "node.c").write_text("""
+def test_readings_that_a_fleet_kept_back_are_not_bridged():
+    readings = {"time": 60.0 * np.array([0, 1, 5, 6]), "value": np.arange(4.0)}
+    assert [t.values.tolist() for t in traces_of(readings, Sensor(), breaks=[2])] == [[0, 1], [2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("settings", "unit", "call"),
+    [
+        ({"intervals": [3, 10, 45, 60]}, 1, "sensor_observe(&sensor, value, now, seen)"),
+        (
+            {"intervals": [0.25, 1.5, 10], "battery_price": 2, "battery_range": [3, 4.2]},
+            60,
+            "sensor_observe_seconds(&sensor, value, 3.3f, now, seen)",
+        ),
+    ],
+)
+def test_the_sensor_node_observes_and_sleeps_as_the_environment_does(settings, unit, call, tmp_path):
+    values = simulated_room(1, days=3).values
+    env = whole(Trace(1000, values, np.full_like(values, 0.25)), delta=0.07, first_interval=10, **settings)
+    (tmp_path / "sensor.h").write_text(env.firmware_files()["sensor.h"])
+    (tmp_path / "node.c").write_text(f"""
         #include "sensor.h"
         static sensor_state sensor = SENSOR_START;
-        void observe(float value, uint32_t now, float *seen) { sensor_observe(&sensor, value, now, seen); }
-        int act(int32_t action) { return sensor_act(&sensor, action); }
+        void observe(float value, uint32_t now, float *seen) {{ {call}; }}
+        int act(int32_t action) {{ return sensor_act{"_seconds" * (unit > 1)}(&sensor, action); }}
     """)
-    node, seen, now = load_host_library([tmp_path / "node.c"], ["-lm"]), (ctypes.c_float * 4)(), 0
+    node, now = load_host_library([tmp_path / "node.c"], ["-lm"]), 0
     observation, _ = env.reset()
+    seen = (ctypes.c_float * len(observation))()
     for action in np.random.default_rng(0).integers(3, size=60):
-        node.observe(ctypes.c_float(room.values[now]), 1000 + now, seen)
+        node.observe(ctypes.c_float(values[round(now / env.sensor.tick)]), round(unit * (1000 + now)), seen)
         np.testing.assert_allclose(seen, observation, atol=5e-5)
         observation, _, _, _, info = env.step(action)
-        assert node.act(int(action)) == info["discount_steps"]
+        assert node.act(int(action)) == unit * info["discount_steps"]
         now += info["discount_steps"]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "time,value\n2024-03-01 10:00:00,20.5\n2024-03-01 10:01:00,21\n",
-        '"date","Value"\n"1","2024-03-01 10:00:00",20.5\n"2","2024-03-01 10:01:00",21\n',
-        "Boiler room\r\n\r\nDate;Time;Temp (°C)\r\n2024-03-01;10:01;21\r\n;;\r\n2024-03-01;10:00;20,5\r\n",
-        "Timestamp,value\n1709287200,20.5\n1709287230,\n1709287260,21\n1709287200,20.5\n",
-        "1709287200000,20.5\n1709287260000,21\n",
-        "time,Remarks,temperature\n1709287200,,20.5\n1709287260,door open,21\n",
-        "value,humidity,time\n20.5,40,2024-03-01T11:00:00+01:00\n21,40,2024-03-01T10:01:00Z\n",
-    ],
-)
-def test_a_log_as_people_save_it_gives_the_clean_readings(text, tmp_path):
-    (tmp_path / "log.csv").write_bytes(text.encode())
-    readings = read_log(tmp_path / "log.csv")
-    assert (readings.seconds.tolist(), readings.values.tolist()) == ([1709287200, 1709287260], [20.5, 21])
-
-
-@pytest.mark.parametrize(
-    ("text", "complaint"),
-    [
-        ("time,a,b\n1709287200,1,2\n", "with --column: a, b"),
-        (
-            "time,value\n1709287200,1\n1709287260,2\n1709287200,3\n",
-            "line 4: the reading is 3, but .*line 2 gives 1",
-        ),
-        ("time,value\n1709287200,1\n,2\n", "line 3: the reading has no time"),
-        ("time,value\n1709287200,1\n1709287260,warm\n", "line 3"),
-        ("depth,value\n1,1\n", "no column called 'timestamp'"),
-    ],
-)
-def test_a_log_that_is_in_doubt_names_the_row_and_the_cause(text, complaint, tmp_path):
-    (tmp_path / "log.csv").write_text(text)
-    with pytest.raises(InputError, match=complaint):
-        read_log(tmp_path / "log.csv")

@@ -26,7 +26,7 @@ report_price = 30
 
 
 def readings(seed, first=0, last=2000):
-    values = simulated_room(seed).values
+    values = simulated_room(seed, days=max(7, last // 1440 + 1)).values
     return [(MONDAY + 60 * minute, float(values[minute])) for minute in range(first, last)]
 
 
@@ -39,8 +39,8 @@ def reports(device, rows):
     return [json.dumps({"device": device, "time": time, "value": value}) + "\n" for time, value in rows]
 
 
-def quick_recipe(folder):
-    (folder / "quick.toml").write_text(QUICK_RECIPE)
+def quick_recipe(folder, more=""):
+    (folder / "quick.toml").write_text(QUICK_RECIPE + more)
     return folder / "quick.toml"
 
 

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from rl2mcu.deploy.library_board import board_files, memory_of
+from rl2mcu.envs.task_files import FIRST_HEADERS, NODE, with_examples
 from rl2mcu.export.bundle import Bundle, open_compiled
 from rl2mcu.folders import is_vacant, read_checksums, writing
 from rl2mcu.templating import templates_of
@@ -34,8 +35,6 @@ _PICO_FILES = {
     "examples/pico/main.c": "pico_example.c",
 }
 """For a package with the wire."""
-_SENSOR_FILES = {"examples/sensor_node/sensor_node.ino": "sensor_node.cpp"}
-"""For a fleet's bundle."""
 _MARK = "Written by `rl2mcu package`"
 _MOST_EXAMPLE_SLOT_BYTES = 32 * 1024
 _EXAMPLE_PERIOD = 0.02
@@ -59,9 +58,10 @@ def package_bundle(bundle: Bundle | Path | str, out: Path | str, *, wire: bool =
     name = bundle.manifest.name
     stem = _stem(name)
     stems = (stem, "rl2mcu") if wire else (stem,)
-    sensor = bundle.sensor_header
-    headers = tuple(f"{stem}.h" for stem in stems) + ("rl2mcu_sensor.h",) * bool(sensor)
-    package = Package(out, f"rl2mcu_{name}", headers)
+    task = with_examples(bundle.task_files())
+    task_headers = {f"rl2mcu_{file}": text for file, text in task.items() if not file.endswith(NODE)}
+    nodes = {Path(file).stem: text.decode() for file, text in task.items() if file.endswith(NODE)}
+    package = Package(out, f"rl2mcu_{name}", (*(f"{stem}.h" for stem in stems), *task_headers))
     values: dict[str, object] = {
         "mark": _MARK,
         "version": version("rl2mcu"),
@@ -75,11 +75,13 @@ def package_bundle(bundle: Bundle | Path | str, out: Path | str, *, wire: bool =
         "board": board,
         "platformio": board.platform and PLATFORMS[board.platform].platformio,
         "stems": stems,
+        "nodes": nodes,
         "period_us": round(1e6 * (bundle.manifest.observation.period or _EXAMPLE_PERIOD)),
         "baud": board.baud,
         "slot_bytes": min(len(image) + SLOT_OVERHEAD, _MOST_EXAMPLE_SLOT_BYTES),
     }
-    files = _FILES | (_PICO_FILES if wire else {}) | (_SENSOR_FILES if sensor else {})
+    files = _FILES | (_PICO_FILES if wire else {})
+    files |= {f"examples/{node}/{node}.ino": "task_node.cpp" for node in nodes}
     preface = b""
     if board.platform:
         files = board_files(files, board.platform, stems)
@@ -93,8 +95,8 @@ def package_bundle(bundle: Bundle | Path | str, out: Path | str, *, wire: bool =
         (source / f"{stem}.c").write_bytes(preface + text.replace(b'"policy.h"', f'"{stem}.h"'.encode(), 1))
         if wire:
             write_runtime(source, board.packings)
-        if sensor:
-            shutil.copyfile(sensor, source / "rl2mcu_sensor.h")
+        for header, content in task_headers.items():
+            (source / header).write_bytes(content)
         for path, content in texts.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(content)
@@ -121,7 +123,8 @@ def _implied(out: Path, texts: dict[str, bytes]) -> list[str]:
     same = [
         path for path, text in texts.items() if (out / path).is_file() and (out / path).read_bytes() == text
     ]
-    return [*sources, "src/rl2mcu_sensor.h", *same, "library.properties", "library.json"]
+    headers = [f"src/rl2mcu_{name}" for name in FIRST_HEADERS]
+    return [*sources, *headers, *same, "library.properties", "library.json"]
 
 
 def _stem(name: str) -> str:

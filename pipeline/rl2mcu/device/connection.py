@@ -33,6 +33,8 @@ class Connection:
         levels = dtr if self.dtr is None else self.dtr, rts if self.rts is None else self.rts
         return self.port, self.baud or baud, *levels
 
-    def link(self, board: Board | None = None, appear_seconds: float = 0) -> Link:
+    def link(self, board: Board | None = None, appear_seconds: float = 0, *, is_brief: bool = False) -> Link:
         boot_seconds = target_of(board).boot_seconds() if board else 0
-        return Link.open(*self.line(board), appear_seconds=appear_seconds, boot_seconds=boot_seconds)
+        return Link.open(
+            *self.line(board), appear_seconds=appear_seconds, boot_seconds=boot_seconds, is_brief=is_brief
+        )

@@ -1,7 +1,8 @@
 """Make a Gymnasium environment from the id that a user typed."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,24 @@ def make_env(
 
     Name is an id that the module registers, or its class or function that makes an environment.
     """
-    try:
+    with _explaining(env_id):
         env = _make(env_id, settings or {})
+    return Randomized(env, env_id, ranges) if ranges else env
+
+
+def maker_of(env_id: str) -> Callable[..., Any]:
+    """The class or function that an environment's settings are given to."""
+    with _explaining(env_id):
+        if factory := _unregistered(env_id):
+            return factory
+        entry = gymnasium.envs.registration._find_spec(env_id).entry_point
+        return entry if callable(entry) else gymnasium.envs.registration.load_env_creator(str(entry))
+
+
+@contextmanager
+def _explaining(env_id: str) -> Iterator[None]:
+    try:
+        yield
     except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
         for sign, (package, extra) in _EXTRAS.items():
             if sign in str(error):
@@ -37,7 +54,6 @@ def make_env(
         if isinstance(error, gymnasium.error.DependencyNotInstalled):
             raise UnavailableError(f"the environment {env_id} needs more installed: {error}") from error
         raise InputError(f"cannot make the environment {env_id}: {error}") from error
-    return Randomized(env, env_id, ranges) if ranges else env
 
 
 def import_from_here() -> None:
@@ -47,19 +63,24 @@ def import_from_here() -> None:
 
 
 def _make(env_id: str, settings: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
+    if factory := _unregistered(env_id):
+        # TF-Agents' bounded specs cast infinity to integers.
+        with np.errstate(invalid="ignore"):
+            return _adapted(factory(**settings), env_id)
+    return gymnasium.make(env_id, **settings)
+
+
+def _unregistered(env_id: str) -> Callable[..., Any] | None:
     module, _, name = env_id.rpartition(":")
     if module:
         import_from_here()
-    if module and name.isidentifier():
-        prepare_tensorflow()
-        with muted():
-            factory = getattr(import_module(module), name, None)
-        is_registered = any(spec.name == name for spec in gymnasium.registry.values())
-        if callable(factory) and not is_registered:
-            # TF-Agents' bounded specs cast infinity to integers.
-            with np.errstate(invalid="ignore"):
-                return _adapted(factory(**settings), env_id)
-    return gymnasium.make(env_id, **settings)
+    if not (module and name.isidentifier()):
+        return None
+    prepare_tensorflow()
+    with muted():
+        factory = getattr(import_module(module), name, None)
+    is_registered = any(spec.name == name for spec in gymnasium.registry.values())
+    return factory if callable(factory) and not is_registered else None
 
 
 def _adapted(env: object, env_id: str) -> gymnasium.Env[Any, Any]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from rl2mcu.diagnosis.statistics import FILE_NAME as STATISTICS_FILE
 from rl2mcu.diagnosis.statistics import InputStatistics
+from rl2mcu.envs.task_files import task_files_among, unlisted_task_files
 from rl2mcu.export.manifest import FORMAT_VERSION, Manifest, decode_manifest
 from rl2mcu.folders import checksum_of, is_vacant, read_checksums, writing
 from rl2mcu.layout import Floats
@@ -111,7 +112,7 @@ class Bundle:
         """Of the files that we wrote: those in its list of checksums, or else those its manifest implies."""
         if (checksums := read_checksums(self.folder)) is not None:
             return list(checksums)
-        manifest, sensor = self.manifest, self.folder / "sensor.h"
+        manifest = self.manifest
         names = ["manifest.json", "board.toml", "actions.npy", STATISTICS_FILE]
         with suppress(InputError):
             # A user's log may have taken the place of the vectors.
@@ -121,8 +122,7 @@ class Bundle:
         was_converted = any(attempt.ok and attempt.reason != "read as it is" for attempt in manifest.attempts)
         if manifest.served or (was_converted and manifest.rung != "greedy" and not manifest.distilled):
             names.append("model.onnx" if manifest.rung == "onnx" else "model.tflite")
-        is_sensors = sensor.is_file() and b"RL2MCU_SENSOR_H" in sensor.read_bytes()
-        return [name for name in names + ["sensor.h"] * is_sensors if (self.folder / name).is_file()]
+        return [name for name in names + unlisted_task_files(self.folder) if (self.folder / name).is_file()]
 
     def _not_its_own(self, name: str) -> InputError:
         return InputError(
@@ -165,10 +165,10 @@ class CompiledBundle(Bundle):
             self.host_build()
         return self._c_folder()
 
-    @property
-    def sensor_header(self) -> Path | None:
-        """A fleet's bundle has one."""
-        return self._file("sensor.h", may_be_edited=True) if "sensor.h" in self._names() else None
+    def task_files(self) -> dict[str, bytes]:
+        """The C that a fleet's task added, by name."""
+        names = task_files_among(self._names())
+        return {name: self._file(name, may_be_edited=True).read_bytes() for name in names}
 
     def adding(self) -> AbstractContextManager[Path]:
         """An empty folder, whose files join the bundle if the block ends well."""

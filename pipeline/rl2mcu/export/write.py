@@ -1,5 +1,6 @@
 """Write the bundle of a Graph, or of a policy that Linux serves from its model file."""
 
+import dataclasses
 import hashlib
 import shutil
 from collections.abc import Callable, Collection, Sequence
@@ -49,6 +50,7 @@ def export_graph(
     kernels: KernelChoice | None = None,
     remake: Remake | None = None,
     statistics: InputStatistics | None = None,
+    mark: bytes = b"",
 ) -> CompiledBundle:
     """Lower a simplified Graph, and check its C. `original` is the float Graph that it was made from.
 
@@ -57,7 +59,10 @@ def export_graph(
     policy again for that.
     """
     original, kernels = original or graph, kernels or KernelChoice(board.packings)
-    program, precision = lower(graph, kernels, fallback), _precision(provenance)
+    program, precision = (
+        dataclasses.replace(lower(graph, kernels, fallback), mark=mark),
+        _precision(provenance),
+    )
     _check_kernels(program, kernels)
     layouts = graph.observation_layout, graph.action_layout
     statistics = statistics or InputStatistics.of_bounds(graph.observation_layout)

@@ -1,1 +1,1 @@
-"""One learning agent for each sensor, kept in a folder and updated over the wire."""
+"""One learning agent for each device, kept in a folder and updated over the wire."""

@@ -1,6 +1,7 @@
 """The live loop's other process: retrain the devices that are due, and stream to their boards."""
 
 import logging
+import math
 import os
 import signal
 import sys
@@ -8,66 +9,75 @@ import time
 from pathlib import Path
 from threading import Event, Thread
 
-from rl2mcu.fleet.store import Device, Store
-from rl2mcu.fleet.sync import record_sync, sync_board
-from rl2mcu.fleet.training import update_devices
+from rl2mcu.fleet.delivery.board import Courier
+from rl2mcu.fleet.learning.updates import OwnUpdate
+from rl2mcu.fleet.learning.workers import carry_out
+from rl2mcu.fleet.store.database import Store
+from rl2mcu.fleet.store.records import Device
 from rl2mcu_device.errors import UnavailableError
 
 _POLL_SECONDS = 1
 _RETRY_SECONDS = 60
-_LOOKS_IN_A_PERIOD = 4
+_TRIES_IN_A_PERIOD = 4
 
 _log = logging.getLogger(__name__)
 
 
 class _Keeper:
     def __init__(self, fleet: Path, retrain_minutes: int) -> None:
-        self._fleet, self._store, self._minutes = fleet, Store(fleet, create=False), retrain_minutes
-        self._looked_at: dict[int, int] = {}
-        self._tried_at: dict[tuple[int, str], float] = {}
+        self._store, self._courier, self._period = Store(fleet), Courier(fleet), 60 * retrain_minutes
+        self._train_from: dict[tuple[int, int], float] = {}
+        """The new seconds that a device needs before an update that came to nothing is tried again."""
+        self._sync_from: dict[tuple[int, str | None, str | None], float] = {}
         self._can_train = True
 
     def tend(self, is_last_time: bool) -> None:
-        for listed in self._store.devices():
+        for listed in self._store.devices("(new_seconds >= ? AND NOT pinned) OR port NOTNULL", self._period):
             if (
                 self._can_train
-                and self._may_be_due(listed, is_last_time)
+                and self._is_due(listed, is_last_time)
                 and (device := self._store.find(listed.id))
             ):
                 self._retrain(device)
             if listed.port and (device := self._store.find(listed.id)):
                 self._sync(device)
 
-    def _may_be_due(self, device: Device, is_last_time: bool) -> bool:
-        """Reading a device's history for each report would be too slow."""
-        if device.readings == device.readings_at_update:
-            return False
-        minute, looked_at = self._store.last_minute(device), self._looked_at.get(device.number)
-        if looked_at is None or is_last_time or minute - looked_at >= self._minutes / _LOOKS_IN_A_PERIOD:
-            self._looked_at[device.number] = minute
-            return True
-        return False
+    def _is_due(self, device: Device, is_last_time: bool) -> bool:
+        needed = (
+            self._period
+            if is_last_time
+            else self._train_from.get((device.number, device.revision), self._period)
+        )
+        return not device.pinned and device.new_seconds >= needed
 
     def _retrain(self, device: Device) -> None:
         try:
-            (update,) = update_devices(self._fleet, self._store, [device], 0, new_minutes=self._minutes)
+            (update,) = carry_out([OwnUpdate(self._store, device, seed=0)])
         except UnavailableError as error:
             _log.warning("No device will be retrained, though reports are still stored: %s", error)
             self._can_train = False
-        else:
-            if update.outcome != "skipped":
-                _log.info("%s: policy %s: %s.", device.id, update.outcome, update.reason)
+            return
+        if update.outcome in ("skipped", "failed"):
+            self._train_from[device.number, device.revision] = (
+                device.new_seconds + self._period / _TRIES_IN_A_PERIOD
+            )
+        if update.outcome != "skipped":
+            _log.info("%s: policy %s: %s.", device.id, update.outcome, update.reason.rstrip("."))
 
     def _sync(self, device: Device) -> None:
-        attempt = device.number, device.policy_id
-        is_waiting = time.monotonic() < self._tried_at.get(attempt, -_RETRY_SECONDS) + _RETRY_SECONDS
-        if device.synced_policy_id == device.policy_id or is_waiting:
+        attempt = device.number, device.policy_id, device.port
+        if (
+            not device.policy
+            or device.is_delivered
+            or time.monotonic() < self._sync_from.get(attempt, -math.inf)
+        ):
             return
-        synced = sync_board(self._fleet, device)
-        record_sync(self._store, device, synced)
+        synced = self._courier.sync(device)
         _log.info("%s: board %s: %s", device.id, synced.outcome, synced.detail)
         # Only a board that is silent is tried again: a refused policy would wear its flash for nothing.
-        self._tried_at[attempt] = float("inf") if synced.outcome == "failed" else time.monotonic()
+        self._sync_from[attempt] = (
+            math.inf if synced.outcome == "failed" else time.monotonic() + _RETRY_SECONDS
+        )
 
 
 def main(fleet: Path, retrain_minutes: int) -> None:

@@ -1,79 +1,79 @@
-"""Judge a device's exported policy on a log, beside the best fixed interval and the best rule."""
+"""Run a device's exported policy on a log, beside what it might have had instead."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import msgspec
-import numpy as np
 
-from rl2mcu.envs.send_interval.sensor import Sensor
-from rl2mcu.envs.send_interval.trace import Trace
-from rl2mcu.export.bundle import CompiledBundle
+from rl2mcu.envs.readings import aligned
 from rl2mcu.files import sealed
-from rl2mcu.fleet.costs import Array, Cost, Course, Decide, deciding
+from rl2mcu.fleet.intake.columns import expected_columns, match_columns
+from rl2mcu.fleet.intake.logs import read_own
+from rl2mcu.fleet.learning.gate import compiled_player, paired_returns, player
+from rl2mcu.fleet.learning.history import History
+from rl2mcu.fleet.policies.bundles import bundle_in, bundle_of
+from rl2mcu.fleet.recipe import recipe_in
+from rl2mcu.fleet.store.database import Store
+from rl2mcu.fleet.store.records import Device
+from rl2mcu.fleet.task import Stretches, offered_by, open_task
+from rl2mcu_device.errors import InputError
 
 
-class Evaluation(msgspec.Struct, frozen=True):
+class Returns(msgspec.Struct, frozen=True):
     policy_id: str
-    policy: Cost
-    fixed: Cost
-    rule: Cost
-    fixed_minutes: int
-    rule_lengthens_under: float
-    rule_longest_minutes: int
+    episodes: int
+    returns: dict[str, float]
+    """The mean return of the "policy", of the "shared" one, and of each of the task's baselines."""
+
+    def rows(self) -> list[tuple[object, ...]]:
+        return [("", "mean return"), *((name, f"{mean:.5g}") for name, mean in self.returns.items())]
 
 
-def evaluate(
-    bundle: CompiledBundle,
-    sensor: Sensor,
-    ingested: Sequence[Trace],
-    judged: Sequence[Trace],
-    plot: Path | None,
-) -> Evaluation:
-    tuning, course, host = Course(ingested, sensor), Course(judged, sensor), bundle.host_build()
-    interval, rule = tuning.best_fixed_interval(), tuning.best_rule()
-    policy = deciding(sensor, lambda observations: host.run(observations)[:, 0])
-    costs = course.cost(policy), course.fixed_cost(interval), course.cost(rule)
-    result = Evaluation(bundle.manifest.policy_id, *costs, interval, rule.calm, rule.longest)
+def evaluate_device(
+    store: Store, device: Device, log: Path, columns: Sequence[str], plot: Path | None
+) -> Any:
+    """Returns, unless the environment has an `evaluation` of its own."""
+    recipe, bundle, given = (
+        recipe_in(device.recipe),
+        bundle_of(store.folder, device),
+        read_own(log, device, columns),
+    )
+    named = dict(zip(match_columns(device, [*given]), given.values(), strict=True))
+    if absent := [name for name in device.settings.columns if name not in named]:
+        raise InputError(f"{log.name} has no {', '.join(absent)}, which the recipe needs.")
+    in_order = {name: named[name] for name in expected_columns(device) if name in named} | named
+    with closing(open_task(recipe, Stretches(device.id, aligned(in_order)[0]), training=False)) as env:
+        host = bundle.host_build()
+        if evaluation := offered_by(env, "evaluation"):
+            if not (ingested := History.of(store, device).whole([])):
+                raise InputError(f"{device.id} has no readings to tune the baselines on. Ingest a log first.")
+            with closing(open_task(recipe, ingested, training=False)) as tuning:
+                own = offered_by(tuning, "evaluation").__self__
+                return evaluation(bundle.manifest.policy_id, host.step, own, plot)
+        players, (member,) = {"policy": compiled_player(env, host)}, env.members
+        for shared in [*store.shared(device.recipe).values()][:1]:
+            players["shared"] = compiled_player(env, bundle_in(store.folder / shared.folder).host_build())
+        for name, act in (offered_by(env, "baselines") or dict)().items():
+            players[name] = player(
+                env,
+                lambda seen, act=act: member.action.flatten(act(member.observation.restore(seen))),  # type: ignore[misc]
+            )
+        returns = paired_returns([*players.values()])
+    result = Returns(
+        bundle.manifest.policy_id, len(returns), dict(zip(players, returns.mean(0).tolist(), strict=True))
+    )
     if plot:
-        _draw(plot, course, result, {"policy": policy, "rule": rule})
+        _draw(plot, result)
     return result
 
 
-def _draw(path: Path, course: Course, result: Evaluation, deciders: dict[str, Decide]) -> None:
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+def _draw(path: Path, result: Returns) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(11, 5.5), layout="constrained")
-    above, below = (
-        figure.add_subplot(2, 1, 1, ylabel="reading"),
-        figure.add_subplot(2, 1, 2, ylabel="interval, minutes"),
-    )
-    for trace in course.traces:
-        above.plot(
-            np.arange(trace.first_minute, trace.end_minute).astype("datetime64[m]"), trace.values, "k", lw=0.8
-        )
-    below.axhline(result.fixed_minutes, color="grey", label=f"fixed: costs {result.fixed.cost:,.0f}")
-    for name, decide in deciders.items():
-        minutes, intervals = _wakings(course, decide)
-        label = f"{name}: costs {getattr(result, name).cost:,.0f}"
-        below.step(minutes.astype("datetime64[m]"), intervals, where="pre", lw=0.9, label=label)
-    below.sharex(above)
-    below.set_yscale("log", base=2)
-    below.yaxis.set_major_formatter("{x:g}")
-    below.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure = Figure(figsize=(8, 1 + 0.5 * len(result.returns)), layout="constrained")
+    axes = figure.add_subplot(xlabel="mean return")
+    axes.bar_label(axes.barh([*result.returns][::-1], [*result.returns.values()][::-1]), fmt="%.4g")
     with sealed(path) as staged:
         figure.savefig(staged)
-
-
-def _wakings(course: Course, decide: Decide) -> Array:
-    """The minute of each report, and the interval that led to it."""
-    seen = []
-
-    def watched(change: Array, interval: Array, minute: Array) -> Array:
-        seen.append((minute[0], interval[0]))
-        return decide(change, interval, minute)
-
-    course.cost(watched)
-    return np.array(seen).T

@@ -1,48 +1,41 @@
 """A fleet's folder, and all that can be done with it."""
 
-import shutil
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Self
-
-import msgspec
+from typing import Any, Self
 
 from rl2mcu.cluster import cluster
 from rl2mcu.envs.seeds import check_seed
-from rl2mcu.envs.send_interval.log import read_log
-from rl2mcu.envs.send_interval.trace import traces_of
 from rl2mcu.export.bundle import Bundle
-from rl2mcu.fleet.evaluation import Evaluation, evaluate
-from rl2mcu.fleet.handover import export_device
-from rl2mcu.fleet.live import Served, serve_reports
-from rl2mcu.fleet.policies import bundle_in, newcomer
-from rl2mcu.fleet.recipe import DEFAULT_RECIPE, load_fleet_recipe, sensor_of
-from rl2mcu.fleet.store import Device, Store, device_id
-from rl2mcu.fleet.sync import Synced, record_sync, sync_board
-from rl2mcu.fleet.training import update_devices
-from rl2mcu.fleet.updates import Update, device_folder, history, recipe_of
+from rl2mcu.fleet import devices as operations
+from rl2mcu.fleet.delivery.board import Courier, Synced
+from rl2mcu.fleet.delivery.rollout import roll_out, visit
+from rl2mcu.fleet.evaluation import evaluate_device
+from rl2mcu.fleet.intake.logs import read_devices, read_own, store_log
+from rl2mcu.fleet.intake.reports import Reports, Served
+from rl2mcu.fleet.intake.storing import Moment, forget_values
+from rl2mcu.fleet.learning.shared import SharedUpdate
+from rl2mcu.fleet.learning.updates import OwnUpdate, Update
+from rl2mcu.fleet.learning.workers import Planned, carry_out
+from rl2mcu.fleet.live import retraining, serve_lines
+from rl2mcu.fleet.page import write_fleet_page
+from rl2mcu.fleet.policies.bundles import Target, policy_of
+from rl2mcu.fleet.policies.handover import export_device
+from rl2mcu.fleet.policies.starters import newcomer, usual_recipe
+from rl2mcu.fleet.recipe import DEFAULT_RECIPE, load_fleet_recipe, settings_in
+from rl2mcu.fleet.status import DeviceStatus, statuses
+from rl2mcu.fleet.store.database import Store
+from rl2mcu.fleet.store.names import device_id
+from rl2mcu.fleet.store.records import Newcomer
 from rl2mcu.progress import progress_bar
 from rl2mcu_device.boards import DEFAULT_BOARD, load_board
 from rl2mcu_device.errors import InputError
 
-_BOARDS_AT_ONCE = 8
+Names = str | Sequence[str] | None
 
-
-class DeviceStatus(msgspec.Struct, frozen=True):
-    id: str
-    board: str
-    port: str | None
-    chip_id: str | None
-    readings: int
-    updates: int
-    steps: int
-    policy_id: str
-    pending: bool
-    """Whether its board has yet to be seen running that policy."""
-    bundle: str
+_GATES_IN_A_LIST = 10
 
 
 class Fleet:
@@ -67,78 +60,135 @@ class Fleet:
         recipe: str | Path | None = None,
         new_chip: bool = False,
     ) -> DeviceStatus:
-        """Register a device, on the shipped policy. For one that is known, change its port or its chip."""
-        name, target = device_id(device), load_board(board or DEFAULT_BOARD)
-        settings = load_fleet_recipe(recipe or DEFAULT_RECIPE)
+        """Register a device. For a known one, change its recipe, its chip or its port; "" clears that."""
+        name, hardware = device_id(device), load_board(board or DEFAULT_BOARD)
+        text = load_fleet_recipe(recipe) if recipe else None
         store = self._created_store()
-        start = newcomer(self.folder, target, settings)
+        if (known := store.find(name)) is None:
+            start = newcomer(store, Target(hardware, ""), text or usual_recipe(store))
+            with store.transaction():
+                known = store.find(name) or store.insert(name, start)
+        if board and known.board != hardware.name:
+            raise InputError(f"{name} has another board, {known.board}. To change that, remove it first.")
+        if text and text != known.recipe:
+            operations.change_recipe(store, known, text)
         with store.transaction():
-            known = store.find(name) or store.insert(name, start)
-            if (board and known.board != target.name) or (recipe and recipe_of(known) != settings):
-                raise InputError(f"{name} has another board or recipe. To change them, remove it first.")
-            store.update(known, port=port or known.port)
+            if port is not None:
+                store.update(known, port=port or None, sync_error=None)
             if new_chip:
-                store.update(known, chip_id=None, synced_policy_id=None)
-        return self._status_of(store.device(name))
+                store.update(known, **operations.FORGOTTEN_CHIP)
+        return self._status_of(name)
 
     def remove(self, device: str) -> None:
         """Forget a device, with its readings and its policies."""
-        with self._store.transaction():
-            known = self._store.device(device)
-            self._store.delete(known)
-        with self._store.transaction():
-            if self._store.find(device) is None:
-                shutil.rmtree(device_folder(self.folder, known), ignore_errors=True)
+        operations.remove(self._store, device)
 
-    def ingest(self, device: str, log: str | Path, *, column: str | None = None) -> int:
-        """Store all of a log's readings or none, and say how many were new."""
-        self._store.device(device)
-        readings = read_log(Path(log), column)
+    def ingest(
+        self, device: str, log: str | Path, *, column: Names = None, device_column: str | None = None
+    ) -> int:
+        """Store all of a log's readings or none, and say how many were new. `column` may be several."""
+        columns = read_own(Path(log), self._store.device(device), _listed(column), device_column)
         with self._store.transaction():
-            known = self._store.device(device)
-            return self._store.add_readings(known, readings.milliseconds.tolist(), readings.values.tolist())
+            return store_log(self._store, self._store.device(device), columns).stored
 
-    def train(self, devices: Sequence[str] = (), *, seed: int = 0, ray: bool | str = False) -> list[Update]:
-        """Update these devices, or all. `ray` is True for a local cluster, or the address of one."""
+    def import_log(
+        self,
+        log: str | Path,
+        *,
+        column: Names = None,
+        device_column: str | None = None,
+        board: str | Path | None = None,
+        recipe: str | Path | None = None,
+    ) -> dict[str, int]:
+        """Ingest a log of many devices, all or none, and say how many readings of each were new.
+
+        `board` and `recipe` are for the devices that are new.
+        """
+        start = self._newcomer(board, recipe)
+        store, known = self._store, self._store.devices("columns != '[]' AND recipe = ?", start.recipe)
+        usual = settings_in(start.recipe).columns or (known[0].column_names if known else ())
+        logs = read_devices(Path(log), _listed(column), usual, device_column)
+        if "" in logs:
+            raise InputError(f"say which column of {Path(log).name} names the devices, with --device-column.")
+        with store.transaction():
+            found = {name: store.find(name) or store.insert(name, start) for name in logs}
+            return {each.id: store_log(store, each, logs[name]).stored for name, each in found.items()}
+
+    def forget(self, device: str, *, since: Moment = None, until: Moment = None, column: Names = None) -> int:
+        """Remove the readings from `since` until just before `until`, set aside or not, and count them."""
+        with self._store.transaction():
+            return forget_values(self._store, self._store.device(device), since, until, _listed(column))
+
+    def train(
+        self, devices: Sequence[str] = (), *, seed: int = 0, ray: bool | str = False, shared: bool = False
+    ) -> list[Update]:
+        """Update these devices, or all. `ray` is True for a local cluster, or the address of one.
+
+        With `shared`, learn one policy from all those of each recipe instead.
+        """
         check_seed(seed)
-        chosen = list(dict.fromkeys(map(self._store.device, devices))) or self._store.devices()
+        store, chosen = self._store, self._store.chosen(devices)
+        planned: list[Planned] = [OwnUpdate(store, device, seed) for device in chosen]
+        if shared:
+            recipes = dict.fromkeys(device.recipe for device in chosen)
+            planned = [
+                SharedUpdate(store, text, [d for d in chosen if d.recipe == text], seed) for text in recipes
+            ]
         updates = []
         with (
             cluster(None if ray is True else ray) if ray else nullcontext() as workers,
-            progress_bar("Training", len(chosen)) as advance,
+            progress_bar("Training", len(planned)) as advance,
         ):
-            for update in update_devices(self.folder, self._store, chosen, seed, workers):
+            for update in carry_out(planned, workers):
                 updates.append(update)
                 advance(len(updates), update.device)
         return sorted(updates, key=lambda update: update.device)
 
     def evaluate(
-        self, device: str, log: str | Path, *, column: str | None = None, plot: str | Path | None = None
-    ) -> Evaluation:
-        """Run the device's exported policy on a log, beside two baselines tuned on its ingested readings."""
+        self, device: str, log: str | Path, *, column: Names = None, plot: str | Path | None = None
+    ) -> Any:
+        """Run the device's exported policy on a log, beside the shared policy and its task's baselines."""
         known = self._store.device(device)
-        sensor, readings = sensor_of(recipe_of(known)), read_log(Path(log), column)
-        ingested, judged = history(self._store, known), traces_of(readings.seconds, readings.values, sensor)
-        if not ingested:
-            raise InputError(f"{known.id} has no readings to tune the baselines on. Ingest a log first.")
-        if not judged:
-            raise InputError(f"{log} has no two readings close enough in time to replay.")
-        bundle = bundle_in(self.folder / known.policy_folder)
-        return evaluate(bundle, sensor, ingested, judged, Path(plot) if plot else None)
+        return evaluate_device(self._store, known, Path(log), _listed(column), Path(plot) if plot else None)
 
-    def sync(self) -> list[Synced]:
-        """Stream to each board that has a port, and bench it."""
-        devices, results = self._store.devices(), []
-        with ThreadPoolExecutor(_BOARDS_AT_ONCE) as pool:
-            for device, synced in zip(
-                devices, pool.map(partial(sync_board, self.folder), devices), strict=True
-            ):
-                record_sync(self._store, device, synced)
-                results.append(synced)
-        return results
+    def sync(
+        self, devices: Sequence[str] = (), *, stage: float | None = None, force: bool = False
+    ) -> list[Synced]:
+        """Stream to the boards of these devices, or of all, and bench them.
 
-    def status(self) -> list[DeviceStatus]:
-        return [self._status_of(device) for device in self._store.devices()]
+        With `stage`, that share of those that are due goes first, and a failure stops the rest.
+        """
+        if stage is not None and not 0 < stage <= 1:
+            raise InputError(
+                f"--stage is a share of the devices, such as 10% or 0.1, and cannot be {stage:g}."
+            )
+        courier, chosen = Courier(self.folder, force), self._store.chosen(devices)
+        return roll_out(courier, chosen, stage) if stage else visit(chosen, courier.sync)
+
+    def rollback(self, device: str, *, pin: bool = False) -> Synced:
+        """Give a device the policy that it had before, and stream that to its board if it has a port."""
+        operations.roll_back(self._store, self._store.device(device), pin)
+        return self.sync([device])[0]
+
+    def pin(self, device: str) -> DeviceStatus:
+        """Keep a device on its policy. Its readings are still stored, but it is not trained."""
+        return self._set_pin(device, True)
+
+    def unpin(self, device: str) -> DeviceStatus:
+        return self._set_pin(device, False)
+
+    def status(
+        self, devices: Sequence[str] = (), *, offline: bool = False, report: str | Path | None = None
+    ) -> list[DeviceStatus]:
+        """Of these devices, or all. Unless `offline`, a board is asked before it is called current."""
+        store = self._store
+        if not offline:
+            delivered = [d for d in store.chosen(devices) if d.port and d.synced_policy_id and d.policy]
+            visit(delivered, Courier(self.folder).ask)
+        listed = statuses(store, store.chosen(devices), 2**31 if devices else _GATES_IN_A_LIST)
+        if report:
+            write_fleet_page(Path(report), self.folder.resolve().name, listed)
+        return listed
 
     def serve(
         self,
@@ -147,39 +197,50 @@ class Fleet:
         board: str | Path = DEFAULT_BOARD,
         recipe: str | Path = DEFAULT_RECIPE,
         retrain_minutes: int = 360,
+        column: Names = None,
+        fields: Mapping[str, str] | None = None,
     ) -> Served:
-        """Store reports, one JSON object to a line, while another process retrains and streams.
+        """Store reports, in JSON, one to a line, while another process retrains and streams.
 
-        `board` and `recipe` are for devices that are new. Once the lines end, updates that are due finish.
+        `board` and `recipe` are for devices that are new. `fields` gives the dotted path to the "device", the
+        "time", an object of "values" or any one column. Once the lines end, updates that are due finish.
         """
-        target, settings = load_board(board), load_fleet_recipe(recipe)
-        store = self._created_store()
-        return serve_reports(
-            self.folder, store, lines, newcomer(self.folder, target, settings), retrain_minutes
-        )
+        start = self._newcomer(board, None if recipe == DEFAULT_RECIPE else recipe)
+        reports = Reports(self._store, start, fields or {}, _listed(column))
+        with retraining(self._store, reports, retrain_minutes):
+            serve_lines(self._store, reports, lines)
+        return reports.served
 
     def export(self, device: str, out: str | Path) -> Bundle:
         """Write the device's policy to `out`/policy as PolicySaver does, and take that down the ladder."""
-        return export_device(self.folder, self._store.device(device), Path(out))
+        return export_device(self._store, self._store.device(device), Path(out))
 
     @cached_property
     def _store(self) -> Store:
-        return Store(self.folder, create=False)
+        return Store(self.folder)
 
     def _created_store(self) -> Store:
         Store(self.folder, create=True).close()
         return self._store
 
-    def _status_of(self, device: Device) -> DeviceStatus:
-        return DeviceStatus(
-            device.id,
-            device.board,
-            device.port,
-            device.chip_id,
-            device.readings,
-            device.updates,
-            device.steps,
-            device.policy_id,
-            pending=device.synced_policy_id != device.policy_id,
-            bundle=f"{self.folder}/{device.policy_folder}/bundle",
+    def _newcomer(self, board: str | Path | None, recipe: str | Path | None) -> Newcomer:
+        target, text = (
+            Target(load_board(board or DEFAULT_BOARD), ""),
+            load_fleet_recipe(recipe) if recipe else None,
         )
+        store = self._created_store()
+        return newcomer(store, target, text or usual_recipe(store))
+
+    def _set_pin(self, name: str, is_pinned: bool) -> DeviceStatus:
+        with self._store.transaction():
+            device = self._store.device(name)
+            policy_of(device)
+            self._store.update(device, pinned=is_pinned, revision=device.revision + 1)
+        return self._status_of(name)
+
+    def _status_of(self, name: str) -> DeviceStatus:
+        return self.status([name], offline=True)[0]
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())

@@ -31,6 +31,18 @@ class Mlp:
 
 
 @dataclass(frozen=True)
+class Barring:
+    """A Q-network, some of whose actions are never to be chosen."""
+
+    network: Forward
+    values: Floats
+    """What stands in for the value of each barred action, and 0 for the others."""
+
+    def __call__(self, x: Floats) -> Floats:
+        return np.where(self.values == 0, self.network(x), self.values)
+
+
+@dataclass(frozen=True)
 class Exploration:
     amount: float
     """Epsilon, or the sigma of the noise."""

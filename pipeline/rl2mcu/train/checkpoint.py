@@ -24,7 +24,7 @@ from rl2mcu_device.errors import InputError
 FORMAT_VERSION = 1
 
 # These say how long to train and where files are, so a run can carry on with other values.
-_MAY_CHANGE = ("steps", "rounds", "stop_at", "checkpoints_kept", "log")
+_MAY_CHANGE = ("steps", "rounds", "stop_at", "checkpoints_kept", "log", "fleet")
 
 
 class DamagedCheckpointError(InputError):

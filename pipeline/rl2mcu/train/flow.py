@@ -1,7 +1,7 @@
 """`train_policy`: a recipe in, a folder with a saved policy out."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rl2mcu.cluster import cluster
 from rl2mcu.envs.code import code_digests
-from rl2mcu.envs.flat import FlatEnv
+from rl2mcu.envs.flat import FlatEnv, Member
 from rl2mcu.envs.seeds import check_seed
 from rl2mcu.envs.spec import EnvSpec, save_env
 from rl2mcu.files import seal
@@ -85,7 +85,7 @@ def train_policy(
     choose_training_runtime()
     with closing(ExitStack()) as stack:
         env = stack.enter_context(closing(open_env(settings))) if settings.env else None
-        run = _resumed(_begin(settings, env), out / "checkpoints")
+        run = _resumed(begin_run(settings, env.members if env else ()), out / "checkpoints")
         _claim_policy_folder(run, out / "policy")
         _note_edits(run, code_digests(env.source, settings.env) if env and settings.env else {}, out)
         experience = stack.enter_context(_experience(settings, ray_address))
@@ -107,8 +107,9 @@ def train_policy(
         return _save(run, learner, env, out)
 
 
-def _begin(recipe: Recipe, env: FlatEnv | None) -> Run:
-    task = task_for(recipe, env.members) if env else None
+def begin_run(recipe: Recipe, members: Sequence[Member]) -> Run:
+    """With no `members`, the recipe's log says what is seen and done."""
+    task = task_for(recipe, members) if members else None
     if not (isinstance(recipe, Batched) and recipe.is_offline):
         assert task is not None
         return Run.begin(recipe, task)

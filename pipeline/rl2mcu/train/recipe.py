@@ -58,6 +58,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, tag_field="algorithm"):
     workers: Natural = 0
     seed: Natural = 0
     start_from: str | None = None
+    fleet: dict[str, Any] = {}
+    """Only a fleet reads this table."""
 
     hidden: tuple[Count, ...] = (64, 64)
     activation: Activation = "relu"

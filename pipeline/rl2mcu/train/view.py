@@ -8,8 +8,10 @@ import numpy as np
 
 from rl2mcu.envs.flat import FlatEnv, SoloEnv, TimeStep
 from rl2mcu.envs.make import make_env
+from rl2mcu.envs.play import play
 from rl2mcu.envs.team import make_team
 from rl2mcu.layout import Floats
+from rl2mcu.train.actors import BehaviourPolicy
 from rl2mcu.train.recipe import Maddpg, OnPolicy, Recipe
 from rl2mcu.train.task import Task
 
@@ -25,6 +27,31 @@ def view_of(env: FlatEnv, recipe: Recipe) -> FlatEnv:
     if recipe.frames == 1 and not isinstance(recipe, OnPolicy):
         return env
     return _View(env, Task(env.members, recipe.frames, recipe.memory_units))
+
+
+def actions_on(observations: Floats, actor: BehaviourPolicy, task: Task) -> Floats:
+    """What an environment would be given, at each step of an episode in which it showed these."""
+    recording = _Recording(task, observations)
+    play(_View(recording, task), actor.act, 0, len(observations))
+    return np.array(recording.actions, np.float32)
+
+
+class _Recording:
+    source: object = None
+
+    def __init__(self, task: Task, observations: Floats) -> None:
+        self.members, self._observations = task.members, observations
+        self.actions: list[Floats] = []
+
+    def reset(self, seed: int) -> Floats:
+        return np.array(self._observations[0])
+
+    def step(self, action: Floats) -> TimeStep:
+        self.actions.append(action)
+        return TimeStep(self._observations[len(self.actions) % len(self._observations)], (0,), (1,), False)
+
+    def close(self) -> None:
+        pass
 
 
 class _View:

@@ -1,57 +1,65 @@
-"""What was being measured, minute by minute."""
+"""What was being measured, tick by tick. A tick is a minute, unless some interval is shorter."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rl2mcu.envs.readings import Doubles, Readings
 from rl2mcu.envs.send_interval.sensor import DAY, Sensor
+from rl2mcu.tables.table import name_key
 
-Doubles = NDArray[np.float64]
+BATTERY = "battery"
+_UNKNOWN_CHARGE = 0.5
 
 
 @dataclass(frozen=True)
 class Trace:
-    first_minute: int
+    first_minute: float
     """Since 1970."""
     values: Doubles
+    measured_charges: Doubles | None = None
 
     @property
-    def end_minute(self) -> int:
-        return self.first_minute + len(self.values)
+    def charges(self) -> Doubles:
+        """Of the battery, from 0 to 1."""
+        if self.measured_charges is None:
+            return np.broadcast_to(_UNKNOWN_CHARGE, self.values.shape)
+        return self.measured_charges
 
 
-def traces_of(seconds: Doubles, values: Doubles, sensor: Sensor) -> list[Trace]:
-    """Readings in order of time, each moved to its nearest minute, and joined by straight lines.
+def traces_of(
+    readings: Readings, sensor: Sensor, column: str | None = None, breaks: Sequence[int] = ()
+) -> list[Trace]:
+    """Each reading is moved to its nearest tick, and they are joined by straight lines.
 
-    A silence of more than twice the longest interval means that the sensor was off, and begins a new trace.
+    A new trace begins at each of `breaks`, and after a silence of more than twice the longest interval,
+    which means that the sensor was off.
     """
-    minutes = np.floor(seconds / 60 + 0.5).astype(np.int64)
-    nearest_first = np.lexsort((np.abs(seconds - 60 * minutes), minutes))
-    minutes, kept = np.unique(minutes[nearest_first], return_index=True)
-    breaks = np.flatnonzero(np.diff(minutes) > 2 * sensor.intervals[-1]) + 1
-    runs = zip(np.split(minutes, breaks), np.split(values[nearest_first[kept]], breaks), strict=True)
-    return [
-        Trace(int(at[0]), np.interp(np.arange(at[0], at[-1] + 1), at, seen))
-        for at, seen in runs
-        if len(at) > 1
-    ]
+    columns = {name_key(name): values for name, values in readings.items() if name != "time"}
+    if column and name_key(column) not in columns:
+        raise ValueError(f"there is no column {column!r} among {', '.join([*readings][1:])}")
+    others = [name for name in columns if name != BATTERY] or [BATTERY]
+    values, times = columns[name_key(column or others[0])], readings["time"] / (60 * sensor.tick)
+    ticks = np.floor(times + 0.5).astype(np.int64)
+    nearest_first = np.lexsort((np.abs(times - ticks), ticks))
+    ticks, kept = np.unique(ticks[nearest_first], return_index=True)
+    rows = nearest_first[kept]
+    is_apart = (np.diff(ticks) > 2 * sensor.ticks[-1]) | (np.diff(np.searchsorted(breaks, rows, "right")) > 0)
+    cuts, traces = np.flatnonzero(is_apart) + 1, []
+    for at, own in zip(np.split(ticks, cuts), np.split(rows, cuts), strict=True):
+        if len(at) > 1:
+            every, charges = np.arange(at[0], at[-1] + 1), None
+            if BATTERY in columns:
+                levels = np.interp(every, at, columns[BATTERY][own])
+                charges = np.interp(levels, sensor.battery_range, (0, 1))
+            traces.append(Trace(int(at[0]) * sensor.tick, np.interp(every, at, values[own]), charges))
+    return traces
 
 
-def total_minutes(traces: Sequence[Trace]) -> int:
-    return sum(len(trace.values) for trace in traces)
-
-
-def cut(traces: Sequence[Trace], minutes: int) -> tuple[list[Trace], list[Trace]]:
-    """All but the last so many minutes that were measured, and those."""
-    earlier, later, left = [], [], total_minutes(traces) - minutes
-    for trace in traces:
-        at = max(left, 0)
-        earlier.append(Trace(trace.first_minute, trace.values[:at]))
-        later.append(Trace(trace.first_minute + at, trace.values[at:]))
-        left -= len(trace.values)
-    return [t for t in earlier if len(t.values) > 1], [t for t in later if len(t.values) > 1]
+def readings_of(trace: Trace) -> Readings:
+    """Of a trace whose ticks are minutes."""
+    return {"time": 60.0 * (trace.first_minute + np.arange(len(trace.values))), "value": trace.values}
 
 
 def simulated_room(seed: int, days: int = 7, opens: float = 8, hours: float = 9) -> Trace:

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from rl2mcu.layout import Floats
-from rl2mcu.train.actors import QActor
+from rl2mcu.train.actors import Barring, QActor
 from rl2mcu.train.encoder import Encoder
 from rl2mcu.train.learners import NetworkFactory
 from rl2mcu.train.learners.base import Batch, Losses, Tensor, descend, each_minibatch, value_of
@@ -44,7 +44,9 @@ class FittedQLearner(GreedyLearner):
         actor = super().actor(encoder)
         if self._is_tried.all():
             return actor
-        return replace(actor, network=lambda x: np.where(self._is_tried, actor.network(x), _UNTRIED))
+        return replace(
+            actor, network=Barring(actor.network, np.where(self._is_tried, 0, _UNTRIED).astype(np.float32))
+        )
 
     def decisions(self) -> Sequence[Decide]:
         return [Decide([self.q.model], lambda inputs, allowed: self._best(self.q.model(inputs), allowed))]

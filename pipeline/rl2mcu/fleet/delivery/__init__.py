@@ -1,0 +1,1 @@
+"""Get each policy onto its board, and find out what the boards really run."""

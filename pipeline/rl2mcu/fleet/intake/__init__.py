@@ -1,0 +1,1 @@
+"""Logs and reports, on their way into the database."""

@@ -1,0 +1,1 @@
+"""Train on a device's readings, gate the result, and commit it."""

@@ -1,0 +1,1 @@
+"""The folders that hold a fleet's policies."""
