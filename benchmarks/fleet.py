@@ -10,10 +10,9 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from examples.rooms import ROOMS, write_rooms
-
 from rl2mcu import Fleet
 from rl2mcu.cluster import cluster
+from rl2mcu.envs.rooms import ROOMS, write_rooms
 from rl2mcu.fleet.recipe import DEFAULT_RECIPE
 from rl2mcu.shipped import MODELS
 from support.command_line import rl2mcu, rl2mcu_json
@@ -127,14 +126,14 @@ def ray(folder):
     )
 
 
-def driver_seconds(folder, days, devices=6):
-    """All but the driver's waiting, for first updates whose checkpoints have a full replay."""
+def driver_seconds(folder, days, devices=4):
+    """All but the driver's waiting, with full checkpoints. One worker leaves the driver a core."""
     fleet, spent = Fleet(Path(folder, f"{days} days")), []
     for number in range(devices):
         fleet.add(address(number))
         rows = readings(number, 0, days * DAY)
         fleet.ingest(address(number), write_log(Path(folder, "log.csv"), rows))
-    with real_cluster() as cluster_address, cluster(cluster_address) as module:
+    with real_cluster(1) as cluster_address, cluster(cluster_address) as module:
         wait = module.wait
 
         def timed_wait(*arguments):

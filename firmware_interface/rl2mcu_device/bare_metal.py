@@ -13,6 +13,7 @@ from rl2mcu_device.toolchain import Toolchain
 MHZ = 1_000_000
 
 _LEAST_STACK_BYTES = 128
+_VERIFIER_STACK_BYTES = 1536
 _MEMORY = ("flash_start", "flash_bytes", "ram_start", "ram_bytes")
 
 
@@ -77,7 +78,22 @@ class BareMetal(Target, ABC):
         numbers |= {
             key: self.pins.index(getattr(self.board, key)) for key in ("tx_pin", "rx_pin") if self.pins
         }
-        return super().settings() | {f"BOARD_{key.upper()}": number for key, number in numbers.items()}
+        numbers["stack_bytes"] += _VERIFIER_STACK_BYTES * self.is_locked
+        own = {f"BOARD_{key.upper()}": number for key, number in numbers.items()}
+        return super().settings() | own | self.flash_plan()
+
+    def flash_plan(self) -> dict[str, int]:
+        """A locked firmware keeps its version in the last two sectors, which stay put when it grows."""
+        end = self.board.flash_start + (self.board.flash_bytes or 0)
+        if not self.is_locked:
+            return {"CODE_ALIGNMENT": 1, "SLOTS_END": end}
+        end -= end % self.page_bytes + 2 * self.page_bytes
+        return {
+            "CODE_ALIGNMENT": 1,
+            "SLOTS_END": end,
+            "VERSIONS_START": end,
+            "VERSION_SECTOR_BYTES": self.page_bytes,
+        }
 
     def build(self, toolchain: Toolchain, sources: Path, out: Path) -> Footprint:
         startup = ("bare", "cortex_m") if toolchain.cpu.architecture == "arm" else ("bare",)
@@ -105,4 +121,4 @@ class BareMetal(Target, ABC):
         variables = sum(
             segment.memory_bytes for segment in program.segments if segment.run_address >= ram_start
         )
-        return program, Footprint(len(image), variables + self.board.stack_bytes)
+        return program, Footprint(len(image), variables + self.settings()["BOARD_STACK_BYTES"])

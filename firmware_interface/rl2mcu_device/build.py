@@ -9,7 +9,7 @@ from pathlib import Path
 from rl2mcu_device.board import Board
 from rl2mcu_device.runtime import runtime_files
 from rl2mcu_device.scratch import scratch_folder
-from rl2mcu_device.target import Footprint
+from rl2mcu_device.target import Footprint, Target
 from rl2mcu_device.targets import target_of
 from rl2mcu_device.toolchain import PORTS, Toolchain
 
@@ -21,6 +21,7 @@ class Firmware:
     board: Board
     folder: Path
     name: str
+    trusted_keys: tuple[str, ...] = ()
 
     @cached_property
     def stamp(self) -> bytes:
@@ -42,12 +43,16 @@ class Firmware:
         with scratch_folder() as folder:
             for name, content in (self._sources | {"stamp.h": stamp.encode(), "rl2mcu.h": header}).items():
                 (folder / name).write_bytes(content)
-            return target_of(self.board).build(toolchain, folder, out)
+            return self._target.build(toolchain, folder, out)
+
+    @property
+    def _target(self) -> Target:
+        return target_of(self.board, is_locked=bool(self.trusted_keys))
 
     @cached_property
     def _sources(self) -> dict[str, bytes]:
         """By name. A file in the family's folder takes the place of a shared one."""
-        target, names = target_of(self.board), f"{self.name}, {self.name.upper()}"
+        target, names = self._target, f"{self.name}, {self.name.upper()}"
         own = Path(inspect.getfile(type(target))).parent.iterdir()
         paths = [*PORTS.iterdir(), *(path for path in own if path.is_file() and path.suffix != ".py")]
         macros = target.settings() | {
@@ -61,4 +66,8 @@ class Firmware:
             for path in (*paths, self.folder / "policy.h", self.folder / "policy.c")
         }
         board_h = "".join(f"#define {name} {value}\n" for name, value in macros.items())
-        return files | runtime_files(self.board.packings) | {"board.h": board_h.encode()}
+        return (
+            files
+            | runtime_files(self.board.packings, self.trusted_keys, resumes=True)
+            | {"board.h": board_h.encode()}
+        )

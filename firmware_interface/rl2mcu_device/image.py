@@ -14,6 +14,7 @@ from rl2mcu_device.wire import KernelSet, PolicyId, kernel_bits
 IMAGE_MAGIC = int.from_bytes(b"RLIM", "little")
 IMAGE_VERSION = 1
 SLOT_MAGIC = int.from_bytes(b"RLS1", "little")
+LOCKED_SLOT_MAGIC = int.from_bytes(b"RLL1", "little")
 
 
 class ImageHeader(LittleEndianStructure):

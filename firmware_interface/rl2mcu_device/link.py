@@ -2,18 +2,28 @@
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from ctypes import Structure, sizeof
+from functools import partial
 from typing import NamedTuple, Self, TypeVar
-
-import serial
 
 from rl2mcu_device.errors import CheckError, InputError, UnavailableError
 from rl2mcu_device.image import SLOT_OVERHEAD, ImageHeader, read_header, weights_checksum
-from rl2mcu_device.refusals import explain_refusal
-from rl2mcu_device.session import RestartedError, Session, SilentError, open_port
+from rl2mcu_device.refusals import explain_lock, explain_refusal
+from rl2mcu_device.resuming import resume_offset
+from rl2mcu_device.session import Port, RestartedError, Session, SilentError, open_line
+from rl2mcu_device.signing import Signer
 from rl2mcu_device.status import Status, printable, status_of
-from rl2mcu_device.wire import WIRE_VERSION, Active, Greeting, Outcome, Request, Result
+from rl2mcu_device.wire import (
+    WIRE_VERSION,
+    Active,
+    ActiveEnd,
+    Greeting,
+    GreetingEnd,
+    Outcome,
+    Request,
+    Result,
+)
 
 DEFAULT_BAUD = 115_200
 HELLO_SECONDS = 2.5
@@ -22,8 +32,12 @@ LOADER_SECONDS = 8.0
 REPLY_SECONDS = 10.0
 FLASH_SECONDS = 30.0
 """For a request that erases a sector, or reads every weight."""
+BRIEF_SECONDS = 3.0
 REOPEN_SECONDS = 0.2
 STREAM_ATTEMPTS = 3
+
+Signature = Signer | bytes | None
+"""What signs an image now, or the signed header that was made for it earlier."""
 
 _MOST_ACTIONS = 2**20
 _Record = TypeVar("_Record", bound=Structure)
@@ -40,10 +54,12 @@ class Link:
     """A session with one board. A method that raises UnavailableError has ended it: open another."""
 
     def __init__(
-        self, port: serial.Serial, clock: Callable[[], float] = time.monotonic, *, is_brief: bool = False
+        self, port: Port, clock: Callable[[], float] = time.monotonic, *, is_brief: bool = False
     ) -> None:
-        """If it `is_brief`, a silent board is not given the time that a boot loader may need."""
-        self._session, self._loader_seconds = Session(port, clock), 0 if is_brief else LOADER_SECONDS
+        """If it `is_brief`, a silent board is soon given up, as one that is asleep."""
+        self._session, self._is_brief = Session(port, clock), is_brief
+        self._reply_seconds = BRIEF_SECONDS if is_brief else REPLY_SECONDS
+        self._flash_seconds = 2 * BRIEF_SECONDS if is_brief else FLASH_SECONDS
         self._greet()
 
     @classmethod
@@ -66,7 +82,7 @@ class Link:
         while True:
             try:
                 with ExitStack() as on_failure:
-                    opened = on_failure.enter_context(open_port(port, baud, dtr, rts))
+                    opened = on_failure.enter_context(closing(open_line(port, baud, dtr, rts)))
                     time.sleep(boot_seconds)
                     link = cls(opened, is_brief=is_brief)
                     on_failure.pop_all()
@@ -88,10 +104,13 @@ class Link:
         return self._session.resends
 
     def status(self) -> Status:
-        self._active = self._record(Active, self._ask(Request.STATUS))
+        reply = self._ask(Request.STATUS)
+        self._active, self._update = self._record(Active, reply), _end_of(Active, ActiveEnd, reply)
         if self._active.action_size > _MOST_ACTIONS:
             raise self._nonsense()
-        return status_of(self._greeting, self._active)
+        self.last_status = status_of(self._greeting, self._lock, self._active, self._update)
+        """It costs no request, of which a device that sleeps has few."""
+        return self.last_status
 
     def reset(self) -> None:
         """Begin an episode. So does the first step after opening, streaming or rolling back."""
@@ -118,26 +137,37 @@ class Link:
 
     def checksum(self) -> int:
         """The CRC-32 of the active policy's weights, read from the board's flash now."""
-        return int.from_bytes(self._ask(Request.CHECKSUM, patience=FLASH_SECONDS)[:4], "little")
+        return int.from_bytes(self._ask(Request.CHECKSUM, patience=self._flash_seconds)[:4], "little")
 
-    def refusal(self, image: bytes) -> str | None:
-        """Why the board would not take this image, if so. Asking changes nothing on it."""
-        header = read_header(image)
-        result, _ = self._session.exchange(Request.BEGIN, bytes(header), REPLY_SECONDS)
-        return explain_refusal(result, header, self._greeting) if result else None
+    def refusal(self, image: bytes, signature: Signature = None) -> str | None:
+        """Why the board would not take this image, if so. Asking changes nothing in its flash."""
+        opening = self._opening(image, signature)
+        result, _ = self._session.exchange(Request.BEGIN, opening, self._flash_seconds)
+        return self._explain(result, image, opening) if result else None
 
-    def stream(self, image: bytes, progress: Callable[[int], object] = lambda sent: None) -> bool:
+    def stream(
+        self, image: bytes, progress: Callable[[int], object] = lambda sent: None, signature: Signature = None
+    ) -> bool:
         """Make an image the active policy, telling `progress` the bytes sent. False if it already was."""
-        header = read_header(image)
+        header, furthest, attempts_left = read_header(image), 0, STREAM_ATTEMPTS
         if self._runs(header, image):
             return False
-        for attempts_left in reversed(range(STREAM_ATTEMPTS)):
+
+        def advance(sent: int) -> None:
+            nonlocal furthest, attempts_left
+            # An attempt that got further than any before is not held against a board that can resume.
+            if sent > furthest and self.last_status.resumes:
+                furthest, attempts_left = sent, STREAM_ATTEMPTS
+            progress(sent)
+
+        while True:
             try:
-                self._send(header, image, progress)
+                self._send(image, self._opening(image, signature), advance)
                 self._take_up_policy()
                 break
             except (RestartedError, SilentError) as interruption:
-                if not attempts_left:
+                attempts_left -= 1
+                if not attempts_left or (self._is_brief and isinstance(interruption, SilentError)):
                     raise
                 try:
                     self._greet()
@@ -149,20 +179,25 @@ class Link:
             raise CheckError(f"the board took the image, but runs {printable(self._active.policy_id)}.")
         return True
 
-    def rollback(self) -> None:
-        """Erase the active streamed policy, and return to the one before."""
-        self._ask(Request.ROLLBACK, patience=FLASH_SECONDS)
+    def rollback(self, signer: Signer | None = None) -> None:
+        """Erase the active streamed policy, and return to the one before. A locked board needs a `signer`."""
+        status = self.status() if self.last_status.locked else self.last_status
+        command = signer.sign_rollback(status) if signer and status.locked else b""
+        self._ask(Request.ROLLBACK, command, self._flash_seconds)
         self._take_up_policy()
 
     def _greet(self) -> None:
         session = self._session
         try:
             try:
-                _, reply = session.exchange(Request.HELLO, b"", HELLO_SECONDS, listen=self._loader_seconds)
+                listen = 0 if self._is_brief else LOADER_SECONDS
+                _, reply = session.exchange(Request.HELLO, b"", HELLO_SECONDS, listen)
             except SilentError:
                 _, reply = session.exchange(Request.HELLO, b"", HELLO_SECONDS / 2)
         except SilentError:
             heard = "sends bytes, but no reply" if session.heard_bytes else "is silent"
+            if not session.port.baudrate:
+                raise SilentError(f"{session.port.name} {heard}. Its device may be asleep.") from None
             raise SilentError(
                 f"{session.port.name} {heard} at {session.port.baudrate} baud.\n"
                 "  Check the port, the cable and --baud. A board without our firmware needs `rl2mcu flash`."
@@ -171,7 +206,7 @@ class Link:
             raise UnavailableError(
                 f"the board speaks wire version {version}, and this rl2mcu {WIRE_VERSION}. Upgrade rl2mcu."
             )
-        self._greeting = self._record(Greeting, reply)
+        self._greeting, self._lock = self._record(Greeting, reply), _end_of(Greeting, GreetingEnd, reply)
         if self._greeting.payload_size < sizeof(ImageHeader):
             raise self._nonsense()
         self._take_up_policy()
@@ -183,24 +218,44 @@ class Link:
     def _runs(self, header: ImageHeader, image: bytes) -> bool:
         return self._active.policy_id == header.policy_id and self.checksum() == weights_checksum(image)
 
-    def _send(self, header: ImageHeader, image: bytes, progress: Callable[[int], object]) -> None:
-        def send(request: Request, data: bytes, patience: float) -> None:
-            result, _ = self._session.exchange(request, data, patience)
-            if result:
-                reason = explain_refusal(result, header, self._greeting)
-                self._take_up_policy()
-                kept = f"It still runs {printable(self._active.policy_id)}."
-                raise CheckError(f"{printable(self._greeting.board)} refused the policy: {reason}\n  {kept}")
+    def _opening(self, image: bytes, signature: Signature) -> bytes:
+        """What BEGIN carries. A signature that is made now is for this chip alone."""
+        status = self.last_status
+        if not (signature and status.locked):
+            return bytes(read_header(image))
+        if isinstance(signature, bytes):
+            return signature
+        return signature.sign_image(image, status.chip_id, status.version)
 
-        send(Request.BEGIN, bytes(header), REPLY_SECONDS)
+    def _send(self, image: bytes, opening: bytes, progress: Callable[[int], object]) -> None:
+        def send(request: Request, data: bytes, patience: float) -> int:
+            result, _ = self._session.exchange(request, data, patience)
+            if result and (request, result) != (Request.RESUME, Result.BAD_REQUEST):
+                self._take_up_policy()
+                board, reason = self.last_status, self._explain(result, image, opening)
+                raise CheckError(
+                    f"{board.board} refused the policy: {reason}\n  It still runs {board.policy_id}."
+                )
+            return result
+
+        survey = partial(self._ask, Request.SURVEY, patience=self._flash_seconds)
+        offset = resume_offset(image, self._update, self._lock.sector_size, survey)
+        self._update = ActiveEnd()
+        if not offset or send(Request.RESUME, offset.to_bytes(4, "little") + opening, self._flash_seconds):
+            offset = SLOT_OVERHEAD
+            send(Request.BEGIN, opening, self._flash_seconds)
         payload = self._greeting.payload_size // SLOT_OVERHEAD * SLOT_OVERHEAD
-        for at in range(0, len(image), payload):
-            send(Request.WRITE, image[at : at + payload], REPLY_SECONDS)
+        for at in range(offset - SLOT_OVERHEAD, len(image), payload):
+            send(Request.WRITE, image[at : at + payload], self._reply_seconds)
             progress(min(at + payload, len(image)))
-        send(Request.COMMIT, b"", FLASH_SECONDS)
+        send(Request.COMMIT, b"", self._flash_seconds)
+
+    def _explain(self, result: int, image: bytes, opening: bytes) -> str:
+        reason = explain_refusal(result, read_header(image), self._greeting)
+        return reason or explain_lock(result, opening, self.last_status)
 
     def _ask(self, request: Request, data: bytes = b"", patience: float | None = None) -> bytes:
-        result, reply = self._session.exchange(request, data, patience or REPLY_SECONDS)
+        result, reply = self._session.exchange(request, data, patience or self._reply_seconds)
         match result:
             case Result.OK:
                 return reply
@@ -213,6 +268,10 @@ class Link:
                 raise CheckError("the board runs its flashed policy, and there is none before that.")
             case Result.FLASH_FAILED:
                 raise CheckError("the board could not erase its flash. It may be protected, or worn out.")
+        if request == Request.ROLLBACK and self.last_status.locked:
+            raise CheckError(
+                f"the board refused the rollback: {explain_lock(result, data, self.last_status)}"
+            )
         raise self._nonsense()
 
     def _record(self, record: type[_Record], reply: bytes) -> _Record:
@@ -223,3 +282,8 @@ class Link:
 
     def _nonsense(self) -> UnavailableError:
         return UnavailableError(f"the board on {self._session.port.name} gave a reply that makes no sense.")
+
+
+def _end_of(record: type[Structure], end: type[_Record], reply: bytes) -> _Record:
+    """All zeros, from a firmware that does not add it."""
+    return end.from_buffer_copy(reply[sizeof(record) :].ljust(sizeof(end), b"\0"))

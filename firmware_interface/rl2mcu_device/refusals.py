@@ -1,12 +1,16 @@
 """Why a board would not take an image, in words."""
 
+from ctypes import sizeof
+
 from rl2mcu_device.image import SLOT_OVERHEAD, ImageHeader
+from rl2mcu_device.signing import SignedHeader
+from rl2mcu_device.status import Status
 from rl2mcu_device.wire import Greeting, Result, kernel_names
 
 _FLASH_IT = "Use `rl2mcu flash` instead."
 
 
-def explain_refusal(result: int, header: ImageHeader, greeting: Greeting) -> str:
+def explain_refusal(result: int, header: ImageHeader, greeting: Greeting) -> str | None:
     match result:
         case Result.NO_SLOTS:
             return f"its firmware has no slots to stream to. {_FLASH_IT}"
@@ -34,6 +38,26 @@ def explain_refusal(result: int, header: ImageHeader, greeting: Greeting) -> str
             return "it ran the image's built-in vectors and got other actions. Was it built with -ffast-math?"
         case Result.FLASH_FAILED:
             return "its flash could not be erased or written. It may be protected, or worn out."
+    return None
+
+
+def explain_lock(result: int, signed: bytes, status: Status) -> str:
+    """Why a locked board would not obey a signed header, or something sent in place of one."""
+    header = SignedHeader.from_buffer_copy(signed.ljust(sizeof(SignedHeader), b"\0"))
+    match result:
+        case Result.UNSIGNED:
+            return "it is locked, and this is not signed. Add --key KEY, or use `rl2mcu sign`."
+        case Result.OTHER_KEY:
+            trusted = " and ".join(status.trusted_keys)
+            return f"it trusts {trusted}, and this is signed by the key {bytes(header.key_id).hex()}."
+        case Result.BAD_SIGNATURE:
+            return "the signature does not hold: it or the image has been changed."
+        case Result.OTHER_CHIP:
+            return f"this is signed for the chip {header.chip}, and its id is {status.chip_id or 'unknown'}."
+        case Result.OLD_VERSION:
+            return f"it has had version {status.version}, and this is {header.number}. Sign a higher one."
+        case Result.OTHER_POLICY:
+            return "the rollback names a policy that it no longer runs."
     return f"it gave result {result}, which this rl2mcu does not expect."
 
 

@@ -6,16 +6,19 @@ import re
 from collections import deque
 from collections.abc import Callable
 from ctypes import sizeof
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import serial
 
 from rl2mcu_device.errors import InputError, UnavailableError
+from rl2mcu_device.mqtt import MqttPort, is_mqtt
 from rl2mcu_device.wire import REPLY_BIT, REPLY_PAYLOAD, Head, Request, Result, decode_frame, encode_frame
 
 READ_SECONDS = 0.005
 WRITE_SECONDS = 5.0
 SHORTEST_RETRY_SECONDS = 0.05
+NETWORK_RETRY_SECONDS = 0.4
+"""A needless repeat costs a device that sleeps one of its few requests."""
 LONGEST_RETRY_SECONDS = 1.0
 DAMAGE_SECONDS = 0.004
 _DAMAGE_BYTES = 32
@@ -25,6 +28,26 @@ _DAMAGE_NOTICE = bytes(Head(REPLY_BIT, Result.DAMAGED_FRAME, 0))
 _LONGEST_REPLY = 1024
 _BITS_IN_A_BYTE = 10
 _WINDOWS_ERRORS = {1: errno.ENOTTY, 2: errno.ENOENT, 3: errno.ENOENT, 5: errno.EBUSY, 32: errno.EBUSY}
+
+
+class Port(Protocol):
+    """As much of a pyserial port as a session uses."""
+
+    @property
+    def name(self) -> str | None: ...
+
+    @property
+    def baudrate(self) -> int:
+        """0 for a network."""
+
+    @property
+    def in_waiting(self) -> int: ...
+
+    def read(self, size: int, /) -> bytes: ...
+
+    def write(self, content: bytes, /) -> object: ...
+
+    def close(self) -> None: ...
 
 
 class Reply(NamedTuple):
@@ -40,7 +63,15 @@ class RestartedError(UnavailableError):
     """The device no longer knows this session."""
 
 
+def open_line(name: str, baud: int, dtr: bool, rts: bool) -> Port:
+    if is_mqtt(name):
+        return MqttPort.open(name)
+    return open_port(name, baud, dtr, rts)
+
+
 def open_port(name: str, baud: int, dtr: bool, rts: bool) -> serial.Serial:
+    if is_mqtt(name):
+        raise InputError("this needs a serial port. `rl2mcu gateway` joins one to a broker.")
     try:
         port: serial.Serial = serial.serial_for_url(
             name, baud, timeout=READ_SECONDS, write_timeout=WRITE_SECONDS, exclusive=True, do_not_open=True
@@ -73,7 +104,7 @@ def _why_not_open(error: OSError) -> str:
 
 
 class Session:
-    def __init__(self, port: serial.Serial, clock: Callable[[], float]) -> None:
+    def __init__(self, port: Port, clock: Callable[[], float]) -> None:
         self.port, self._clock = port, clock
         self.resends = 0
         self.heard_bytes = False
@@ -101,7 +132,8 @@ class Session:
         except OSError as error:
             raise UnavailableError(f"lost {self.port.name}: {error}. Check the cable.") from error
         if not reply:
-            raise SilentError(f"the board on {self.port.name} stopped answering. Check its cable and power.")
+            advice = "Check its cable and power." if self.port.baudrate else "It may be asleep."
+            raise SilentError(f"the board on {self.port.name} stopped answering. {advice}")
         if reply.result == Result.NO_SESSION:
             raise RestartedError(f"the board on {self.port.name} restarted, or another program took it over.")
         self._is_in_doubt, self._round_trips[request] = False, self._clock() - started
@@ -110,7 +142,8 @@ class Session:
     def _send(self, request: Request, frame: bytes, patience: float) -> Reply | None:
         sending, answering = self._line_seconds(len(frame)), self._line_seconds(REPLY_PAYLOAD)
         give_up = self._clock() + patience + 4 * (sending + answering)
-        wait = max(SHORTEST_RETRY_SECONDS, min(2 * self._round_trips.get(request, 0), patience / 4))
+        shortest = SHORTEST_RETRY_SECONDS if self.port.baudrate else NETWORK_RETRY_SECONDS
+        wait = max(shortest, min(2 * self._round_trips.get(request, 0), patience / 4))
         grace = DAMAGE_SECONDS + self._line_seconds(_DAMAGE_BYTES)
         while True:
             sent = self._clock() + sending
@@ -152,4 +185,4 @@ class Session:
         self._unfinished = unfinished[:_LONGEST_REPLY]
 
     def _line_seconds(self, size: int) -> float:
-        return size * _BITS_IN_A_BYTE / self.port.baudrate
+        return size * _BITS_IN_A_BYTE / self.port.baudrate if self.port.baudrate else 0

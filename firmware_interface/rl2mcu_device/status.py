@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from rl2mcu_device.wire import Active, Greeting, kernel_names
+from rl2mcu_device.image import SLOT_OVERHEAD
+from rl2mcu_device.wire import KEY_ID_SIZE, Active, ActiveEnd, Greeting, GreetingEnd, kernel_names
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,19 @@ class Status:
     ticks_per_second: int
     stack_bytes: int | None
     """The most that has been in use since the start."""
+    locked: bool = False
+    """Whether it takes only what a trusted key has signed."""
+    trusted_keys: tuple[str, ...] = ()
+    """Their ids."""
+    version: int = 0
+    """The highest that it has taken."""
+    resumes: bool = False
+    received_bytes: int = 0
+    """Of a stream that was cut short since its last reset."""
 
 
-def status_of(greeting: Greeting, active: Active) -> Status:
+def status_of(greeting: Greeting, lock: GreetingEnd, active: Active, update: ActiveEnd) -> Status:
+    key_ids = bytes(lock.key_ids)[: KEY_ID_SIZE * lock.key_count]
     return Status(
         board=printable(greeting.board),
         chip_id=bytes(greeting.chip_id)[: greeting.chip_id_size].hex() or None,
@@ -58,6 +69,11 @@ def status_of(greeting: Greeting, active: Active) -> Status:
         tick_unit=printable(greeting.tick_unit) or None,
         ticks_per_second=greeting.ticks_per_second,
         stack_bytes=active.stack_used or None,
+        locked=bool(lock.locked),
+        trusted_keys=tuple(key_ids.hex(" ", KEY_ID_SIZE).split()),
+        version=int.from_bytes(update.version, "little"),
+        resumes=bool(lock.resumes),
+        received_bytes=max(update.update_written - SLOT_OVERHEAD, 0),
     )
 
 

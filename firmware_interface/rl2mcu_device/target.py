@@ -9,6 +9,7 @@ from rl2mcu_device.emulators.start import Emulator
 from rl2mcu_device.errors import InputError, Rl2mcuError, check_among
 from rl2mcu_device.flashers import Drive, Flasher
 from rl2mcu_device.object_cache import compile_cached
+from rl2mcu_device.runtime import VERIFIER
 from rl2mcu_device.toolchain import Toolchain
 
 
@@ -34,8 +35,8 @@ class Target:
     page_bytes = 256
     """The unit in which a slot is erased."""
 
-    def __init__(self, board: Board) -> None:
-        self.board = board
+    def __init__(self, board: Board, is_locked: bool = False) -> None:
+        self.board, self.is_locked = board, is_locked
 
     def check(self, keys: Collection[str]) -> None:
         """Raise a ValueError if the board's file, which has these keys, asks what the family cannot do."""
@@ -74,11 +75,12 @@ class Target:
         """For a `build` that uses no vendor's SDK: the objects to link."""
         # With every kernel in it, the library is most of a build's time, and the same for every policy.
         compile_cached(toolchain, sources / "rl2mcu.c", sources / "rl2mcu.o", [speed, "-g0"])
-        for name in ("main", *startup, "port"):
+        own = ("main", *startup, "port", *[Path(VERIFIER).stem] * self.is_locked)
+        for name in own:
             toolchain.compile(sources / f"{name}.c", sources / f"{name}.o", ["-Os", "-g0"])
         # The policy is compiled as a user would, and comes last to keep an AVR's other code in reach.
         toolchain.compile(sources / "policy.c", sources / "policy.o", ["-g0"])
-        return [sources / f"{name}.o" for name in ("main", *startup, "port", "rl2mcu", "policy")]
+        return [sources / f"{name}.o" for name in (*own, "rl2mcu", "policy")]
 
     def emulator(self, name: str | None, *, keep_flash: bool = False) -> Emulator:
         """The first of the board's emulators that will do."""

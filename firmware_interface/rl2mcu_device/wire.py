@@ -12,7 +12,12 @@ REPLY_BIT = 0x80
 REPLY_PAYLOAD = 128
 """The most data in a reply. It keeps a reply to one COBS block, which the device encodes in place."""
 
+KEY_ID_SIZE, MOST_KEYS = 4, 2
+"""A key's id is the start of it. It only says which key to try."""
+
 PolicyId = c_char * 16
+Version = c_uint32 * 2
+"""64 bits, which may lie at any multiple of 4."""
 KernelSet = c_uint8 * 32
 """A bit for each opcode, lowest first."""
 
@@ -28,6 +33,8 @@ class Request(IntEnum):
     WRITE = 8
     COMMIT = 9
     ROLLBACK = 10
+    RESUME = 11
+    SURVEY = 12
 
 
 class Result(IntEnum):
@@ -48,6 +55,12 @@ class Result(IntEnum):
     WRONG_ACTION = 14
     FLASH_FAILED = 15
     NOTHING_BEFORE = 16
+    UNSIGNED = 17
+    OTHER_KEY = 18
+    BAD_SIGNATURE = 19
+    OTHER_CHIP = 20
+    OLD_VERSION = 21
+    OTHER_POLICY = 22
 
 
 class Head(LittleEndianStructure):
@@ -76,6 +89,18 @@ class Greeting(LittleEndianStructure):
     )
 
 
+class GreetingEnd(LittleEndianStructure):
+    """What a firmware that can resume a stream adds to its Greeting."""
+
+    _fields_ = (
+        ("sector_size", c_uint32),
+        ("resumes", c_uint16),
+        ("locked", c_uint8),
+        ("key_count", c_uint8),
+        ("key_ids", c_uint8 * (KEY_ID_SIZE * MOST_KEYS)),
+    )
+
+
 class Active(LittleEndianStructure):
     """The reply to STATUS: the policy that answers now."""
 
@@ -92,6 +117,12 @@ class Active(LittleEndianStructure):
         ("action_is_float", c_uint16),
         ("streamed", c_uint16),
     )
+
+
+class ActiveEnd(LittleEndianStructure):
+    """What a firmware that can resume a stream adds to its Active."""
+
+    _fields_ = (("update_written", c_uint32), ("update_crc", c_uint32), ("version", Version))
 
 
 class Outcome(LittleEndianStructure):

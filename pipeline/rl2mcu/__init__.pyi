@@ -6,6 +6,7 @@ from .bench.team import bench_team
 from .deploy.doctor import check_tools, list_boards
 from .deploy.flash import flash_bundle
 from .deploy.flow import deploy_policy
+from .deploy.gateway import run_gateway
 from .deploy.package import package_bundle
 from .deploy.serve import serve_bundle
 from .deploy.updates import board_status, roll_back, stream_bundle
@@ -14,6 +15,7 @@ from .errors import CheckError, InputError, Rl2mcuError, UnavailableError
 from .export.bundle import Bundle
 from .export.manifest import Manifest
 from .export.policy import export_policy
+from .export.trust import generate_key, sign_bundle
 from .fleet.fleet import Fleet
 from .inspection import inspect_policy
 from .inspection.loop import draft_loop
@@ -50,15 +52,18 @@ __all__ = [
     "emulate_bundle",
     "export_policy",
     "flash_bundle",
+    "generate_key",
     "init_project",
     "inspect_policy",
     "list_boards",
     "package_bundle",
     "roll_back",
     "run_bundle",
+    "run_gateway",
     "self_test",
     "serve_bundle",
     "shrink_policy",
+    "sign_bundle",
     "stream_bundle",
     "train_policy",
     "write_diagnosis",

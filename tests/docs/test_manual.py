@@ -57,6 +57,8 @@ def home(tmp_path):
     # A file comes before the shipped recipe of its name, and this one is over sooner.
     recipe = (ROOT / "models" / "speaker_listener_maddpg.toml").read_text()
     (tmp_path / "speaker_listener_maddpg").write_text(re.sub(r"(?m)^steps = .*", "steps = 1200", recipe))
+    recipe = (ROOT / "models" / "thermostat_dqn.toml").read_text()
+    (tmp_path / "thermostat_dqn").write_text(re.sub(r"(?m)^steps = .*", "steps = 2000", recipe))
     return tmp_path
 
 

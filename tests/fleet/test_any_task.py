@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 import gymnasium
 import numpy as np
 import pytest
-from examples.rooms import ROOMS, write_rooms
 from gymnasium.utils.env_checker import check_env
 
 from rl2mcu import Bundle, Fleet, InputError, bench_bundle, package_bundle
+from rl2mcu.envs.rooms import ROOMS, write_rooms
 from rl2mcu.envs.thermostat import Thermostat, simulated_readings
 from rl2mcu_device.toolchain import load_host_library
 from support.fleet_tasks import MADE
@@ -133,6 +133,8 @@ def test_an_environment_that_raises_fails_only_its_device(tmp_path):
     fleet = valves(tmp_path, names=["cursed", "sound"])
     assert [update.outcome for update in fleet.train()] == ["failed", "replaced"]
     assert "KeyError at line" in fleet.status()[0].last_error
+    (shared,) = fleet.train(shared=True)
+    assert (shared.outcome, "cursed was left out" in shared.reason) == ("replaced", True)
 
 
 def test_new_devices_start_from_the_shared_policy_on_any_board(tmp_path):

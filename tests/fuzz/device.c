@@ -110,6 +110,26 @@ static void line_write(void *context, const uint8_t *bytes, size_t size) {
     assert(memchr(bytes + 1, 0, size - 1) == bytes + size - 1);
 }
 
+/* A host that resumes answers for the sectors that it skips. */
+static int has_resumed;
+
+#if RL2MCU_SIGNED
+/* A fuzzer cannot sign, so a signature holds if it begins with an odd byte. */
+static const uint8_t key[RL2MCU_KEY_SIZE], *last_verified;
+
+static int verify(void *context, const uint8_t *used, const uint8_t *signature, const uint8_t *message, size_t size) {
+    (void)context, rl_crc(0, message, size);
+    assert(used == key);
+    last_verified = signature[0] & 1 ? message : NULL;
+    return !last_verified;
+}
+
+static uint64_t highest_version(void) {
+    const rl_version_record *record = rl_has_slots(&config) ? rl_highest_version(&config) : NULL;
+    return record ? (uint64_t)record->version[1] << 32 | record->version[0] : 0;
+}
+#endif
+
 static uint32_t erase(void *context, unsigned slot, uint32_t offset) {
     (void)context;
     assert(slot < 2 && offset % SECTOR_BYTES == 0);
@@ -120,8 +140,13 @@ static uint32_t erase(void *context, unsigned slot, uint32_t offset) {
 static int program(void *context, unsigned slot, uint32_t offset, const uint32_t *words, uint32_t size) {
     uint8_t *stored = (uint8_t *)config.slots[slot] + offset;
     (void)context;
-    assert((offset | size) % RL2MCU_FLASH_UNIT == 0 && rl_image_in(&config, slot) != device->image);
-    for (uint32_t i = 0; i < size; i++) assert(stored[i] == 0xFF);
+    assert((offset | size) % RL2MCU_FLASH_UNIT == 0);
+    assert(offset >= config.slot_size || rl_image_in(&config, slot) != device->image);
+#if RL2MCU_SIGNED
+    assert(offset || last_verified == (const uint8_t *)rl_image_in(&config, slot));
+    assert(!offset || offset >= config.slot_size || rl_record_in(&config, slot)->magic != RL_RECORD_MAGIC);
+#endif
+    for (uint32_t i = 0; i < size; i++) assert(stored[i] == 0xFF || has_resumed);
     memcpy(stored, words, size);
     return 0;
 }
@@ -137,7 +162,7 @@ static int flashed_step(void *state, const float *observation, void *action) {
 static void receive(const uint8_t *bytes, size_t size) {
     line = bytes;
     line_end = bytes + size;
-    while (rl2mcu_poll(device) != RL2MCU_IDLE) {}
+    while (rl2mcu_poll(device) != RL2MCU_IDLE) has_resumed |= device->request == RL_RESUME && !device->result;
 }
 
 static void request(uint8_t kind, uint16_t sequence, const void *data, size_t size) {
@@ -156,9 +181,15 @@ static void request(uint8_t kind, uint16_t sequence, const void *data, size_t si
     receive(encoded, end + 1);
 }
 
-static void stream(const uint8_t *bytes, size_t size) {
+static void stream(const uint8_t *bytes, size_t size, uint8_t detail) {
     rl_image *image = sealed_image(bytes, size);
-    request(RL_BEGIN, device->sequence + 1, image, sizeof *image);
+#if RL2MCU_SIGNED
+    rl_signed_header header = {RL_SIGNED_IMAGE_MAGIC, {detail / 4u}, .image_signature = {detail / 2u}, .signature = {detail}};
+    memcpy(header.image_header, image, sizeof *image);
+    request(RL_BEGIN, device->sequence + 1, &header, sizeof header);
+#else
+    (void)detail, request(RL_BEGIN, device->sequence + 1, image, sizeof *image);
+#endif
     for (uint32_t at = 0, left = image->size; left; at += size, left -= size) {
         size = left < RL2MCU_PAYLOAD ? left : RL2MCU_PAYLOAD;
         request(RL_WRITE, device->sequence + 1, (uint8_t *)image + at, size);
@@ -172,12 +203,19 @@ static void fuzz_frames(void) {
     static const rl2mcu_flashed flashed = {
         "0123456789abcdef", 0, 200, 40, 1, 1, 4, flashed_reset, flashed_step, flashed_checksum};
     const uint8_t settings = take();
-    const uint32_t ram_size = settings & 8 ? 4 * (200 + 40 + 1) : RAM_BYTES;
+    const uint32_t ram_size = settings & 8 ? 4 * (200 + 40 + 1 + RL2MCU_SIGNED) : RAM_BYTES;
     config = (rl2mcu_config){
         .read = line_read, .write = line_write, .board = "a name that is longer than a greeting has room for",
         .flashed = &flashed, .ram = calloc(ram_size, 1), .ram_size = ram_size,
         .slots = {calloc(SLOT_BYTES, 1), calloc(SLOT_BYTES, 1)}, .slot_size = settings & 1 ? 0 : SLOT_BYTES,
-        .erase = settings & 2 ? NULL : erase, .program = settings & 2 ? NULL : program, .pin_layout = settings & 4};
+        .erase = settings & 2 ? NULL : erase, .program = settings & 2 ? NULL : program, .pin_layout = settings & 4,
+        .sector_size = SECTOR_BYTES};
+    has_resumed = 0;
+#if RL2MCU_SIGNED
+    config.keys = key, config.key_count = 1, config.verify = verify;
+    rl2mcu_reserve_versions(&config);
+    uint64_t version = 0;
+#endif
     device = malloc(sizeof *device);
     rl2mcu_start(device, &config);
     while (left()) {
@@ -191,12 +229,16 @@ static void fuzz_frames(void) {
         case 1: request(detail, device->sequence + 1, input, size); break;
         case 2: request(detail, device->sequence, input, size); break;
         case 3: request(detail, event, input, size); break;
-        case 4: stream(input, size); break;
+        case 4: stream(input, size, detail); break;
         case 5: rl2mcu_step(device, observation, action); break;
         case 6: memcpy((uint8_t *)config.slots[detail & 1] + detail, input, size); /* Fall through. */
         default: rl2mcu_start(device, &config);
         }
         input += size;
+#if RL2MCU_SIGNED
+        assert(highest_version() >= version);
+        version = highest_version();
+#endif
     }
     free(config.ram), free((void *)config.slots[0]), free((void *)config.slots[1]), free(device);
 }

@@ -9,21 +9,24 @@ from hypothesis import given, settings
 
 from rl2mcu_device.kernels import KERNELS
 from support import need
-from support.device_fuzzer import build, command
+from support.device_fuzzer import command
 from support.hostile_board import converse, scripts
 from support.tuned_calls import hostile_caller
 
 
 @pytest.fixture(scope="module")
-def fuzzer(tmp_path_factory):
+def folder(tmp_path_factory):
     need("clang")
-    return build(tmp_path_factory.mktemp("fuzz"))
+    return tmp_path_factory.mktemp("fuzz")
 
 
-@pytest.mark.parametrize(("parser", "runs"), [("frames", 3000), ("image", 10_000), ("calls", 30_000)])
-def test_no_input_takes_the_device_out_of_bounds(fuzzer, parser, runs):
+@pytest.mark.parametrize(
+    ("parser", "runs"),
+    [("frames", 3000), ("image", 10_000), ("calls", 30_000), ("locked", 3000), ("verifier", 100)],
+)
+def test_no_input_takes_the_device_out_of_bounds(folder, parser, runs):
     done = subprocess.run(
-        **command(fuzzer, parser, f"-runs={runs}", "-seed=1"), capture_output=True, text=True
+        **command(folder, parser, f"-runs={runs}", "-seed=1"), capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr[-5000:]
     assert f"Done {runs} runs" in done.stderr

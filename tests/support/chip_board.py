@@ -18,10 +18,10 @@ from support.nor_board import Line
 
 
 @cache
-def _image(board, flashed, edits):
+def _image(board, flashed, edits, keys):
     with tempfile.TemporaryDirectory() as name:
         write_c(flashed.program, flashed.graph, "policy", folder := Path(name))
-        firmware = Firmware(board, folder, "policy")
+        firmware = Firmware(board, folder, "policy", keys)
         sources = firmware._sources
         for old, new in edits:
             files = [
@@ -43,7 +43,7 @@ class ChipBoard:
 
     broken_rules = 0
 
-    def __init__(self, board, flashed, edits=(), **traits):
+    def __init__(self, board, flashed, edits=(), keys=(), **traits):
         board, power = load_board(board), self
         self.operations = self.cut_at = self.torn = 0
         self._random, self._sent, self._powered = np.random.default_rng(0), bytearray(), True
@@ -58,7 +58,7 @@ class ChipBoard:
                     super().program(address, content)
 
         flash = mmap.mmap(-1, board.flash_bytes)
-        flash[:] = _image(board, flashed, edits).ljust(board.flash_bytes, b"\xff")
+        flash[:] = _image(board, flashed, edits, keys).ljust(board.flash_bytes, b"\xff")
         self.chip = type("Chip", (Cuttable,), traits)(board, flash, bytes(range(8)), self._sent.extend)
 
     def read_flash(self):

@@ -3,34 +3,45 @@
 import os
 import struct
 import subprocess
+from functools import cache
 from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from rl2mcu.graph import layers
 from rl2mcu.lower.lowering import lower
 from rl2mcu_device.image import encode_image
 from rl2mcu_device.kernels import KERNELS, PACKINGS
 from rl2mcu_device.runtime import write_runtime
+from rl2mcu_device.signing import SIGNED_IMAGE_MAGIC, SIGNED_ROLLBACK_MAGIC, SignedHeader
 from rl2mcu_device.wire import Request
 from support.graphs import graph_of, tangle
 from support.nor_board import dense, recurrent
+from support.signing import trusting
 
-PARSERS = ("frames", "image", "calls")
+PARSERS = ("frames", "image", "calls", "locked", "verifier")
 _SOURCE = Path(__file__).parents[1] / "fuzz" / "device.c"
 _SANITISE = ("-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all")
 
 
-def build(folder):
-    write_runtime(folder, PACKINGS)
-    fuzzer = folder / "device"
+@cache
+def build(folder, program):
+    """The program is "device", "locked" or "verifier"."""
+    (own := folder / f"{program}-build").mkdir(exist_ok=True)
+    write_runtime(
+        own, PACKINGS if program == "device" else (), trusting(1) * (program != "device"), resumes=True
+    )
+    (own / "seed.inc").write_text(", ".join(map(str, next(_signatures()))))
+    source, fuzzer = _SOURCE.with_stem(program.replace("locked", "device")), folder / f"{program}-fuzzer"
     subprocess.run(
-        ["clang", "-O1", "-gline-tables-only", *_SANITISE, f"-I{folder}", _SOURCE, "-o", fuzzer], check=True
+        ["clang", "-O1", "-gline-tables-only", *_SANITISE, f"-I{own}", source, "-o", fuzzer], check=True
     )
     return fuzzer
 
 
-def command(fuzzer, parser, *flags):
-    """The arguments of `subprocess.run`. The corpus and any finding are kept beside the fuzzer."""
-    corpus = fuzzer.parent / parser
+def command(folder, parser, *flags):
+    """The arguments of `subprocess.run`. The corpus and any finding are kept in the folder."""
+    fuzzer, corpus = build(folder, parser if parser in ("locked", "verifier") else "device"), folder / parser
     corpus.mkdir(exist_ok=True)
     for number, seed in enumerate(_SEEDS[parser]()):
         (corpus / f"seed-{number}").write_bytes(seed)
@@ -39,7 +50,8 @@ def command(fuzzer, parser, *flags):
     limits = f"-max_len={128 if parser == 'calls' else 4000}", "-timeout=60", *memory
     return {
         "args": [fuzzer, corpus, *limits, f"-artifact_prefix={corpus}-", "-print_final_stats=1", *flags],
-        "env": os.environ | {"FUZZ_PARSER": parser, "ASAN_OPTIONS": "quarantine_size_mb=16"},
+        "env": os.environ
+        | {"FUZZ_PARSER": parser.replace("locked", "frames"), "ASAN_OPTIONS": "quarantine_size_mb=16"},
     }
 
 
@@ -79,4 +91,41 @@ def _calls():
         yield bytes([kernel.opcode, *places]) + bytes(40)
 
 
-_SEEDS = {"frames": _sessions, "image": _images, "calls": _calls}
+def _locked_sessions():
+    first, second = dense(4, 12, 2).image, recurrent().image
+    header = SignedHeader(SIGNED_IMAGE_MAGIC, (9, 0))
+    header.image_header[:], header.image_signature[0], header.signature[0] = first[:112], 1, 1
+    begun = [
+        _event(1, Request.HELLO),
+        _event(1, Request.BEGIN, bytes(header)),
+        _event(1, Request.WRITE, first[:512]),
+    ]
+    rest = [_event(1, Request.WRITE, first[480:]), _event(1, Request.COMMIT), _event(1, Request.STATUS)]
+    resumed = [_event(7, 0), _event(1, Request.HELLO), _event(1, Request.SURVEY, struct.pack("<2I", 0, 1024))]
+    resumed.append(_event(1, Request.RESUME, struct.pack("<I", 512) + bytes(header)))
+    header.magic, header.version[0] = SIGNED_ROLLBACK_MAGIC, 20
+    steps = [
+        _event(4, 43, second),
+        _event(1, Request.RESET),
+        _event(1, Request.STEP, bytes(16)),
+        _event(5, 0),
+    ]
+    yield b"\0" + b"".join(
+        [*begun, *resumed, *rest, _event(1, Request.ROLLBACK, bytes(header)), _event(4, 127, second)]
+    )
+    yield b"\0" + b"".join([begun[0], _event(4, 7, first), *steps, *resumed])
+    yield from _sessions()
+
+
+def _signatures():
+    key, message = Ed25519PrivateKey.from_private_bytes(bytes(32)), bytes(range(130))
+    yield key.public_key().public_bytes_raw() + key.sign(message) + message
+
+
+_SEEDS = {
+    "frames": _sessions,
+    "image": _images,
+    "calls": _calls,
+    "locked": _locked_sessions,
+    "verifier": _signatures,
+}

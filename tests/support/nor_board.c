@@ -4,6 +4,9 @@
 
 #include "policy.h"
 #include "rl2mcu.h"
+#if RL2MCU_SIGNED
+#include "rl2mcu_keys.h"
+#endif
 
 enum { SECTOR = 256, MOST_FLASH = 1 << 20, MOST_RAM = 1 << 18 };
 
@@ -11,6 +14,7 @@ enum { SECTOR = 256, MOST_FLASH = 1 << 20, MOST_RAM = 1 << 18 };
 uint32_t slot_size, ram_size, firmware_stamp, pin_layout, in_ram;
 /* Power fails at operation number `cut_at`, counted from 1. With `torn`, some of its bits have changed. */
 uint32_t operations, cut_at, torn, random_state = 1;
+uint32_t verified, chip = 0xEEFF00C0;
 uint32_t erases, broken_rules, restarts, stuck_at = UINT32_MAX;
 uint32_t flash[MOST_FLASH / 4];
 uint8_t output[4096];
@@ -78,8 +82,21 @@ static void write_bytes(void *context, const uint8_t *bytes, size_t size) {
     output_size += (int)size;
 }
 
-static size_t chip_id(void *context, uint8_t *id) { return (void)context, memcpy(id, "\xC0\x00\xFF\xEE", 4), 4; }
+static size_t chip_id(void *context, uint8_t *id) { return (void)context, memcpy(id, &chip, 4), 4; }
 static uint32_t ticks(void *context) { return *(uint32_t *)context += 7; }
+
+#if RL2MCU_SIGNED
+/* It remembers the last two that held, since a power-cut test asks about the same ones thousands of times. */
+static int verify(void *context, const uint8_t *key, const uint8_t *signature, const uint8_t *message, size_t size) {
+    static struct { uint8_t key[32], signature[64], message[2048]; size_t size; } held[2], asked;
+    verified++;
+    if (size > sizeof asked.message) return rl2mcu_ed25519_verify(context, key, signature, message, size);
+    memset(&asked, 0, sizeof asked);
+    memcpy(asked.key, key, 32), memcpy(asked.signature, signature, 64), memcpy(asked.message, message, asked.size = size);
+    if (memcmp(&asked, &held[size % 32 == 0], sizeof asked) && rl2mcu_ed25519_verify(context, key, signature, message, size)) return -1;
+    return memcpy(&held[size % 32 == 0], &asked, sizeof asked), 0;
+}
+#endif
 
 /* Give 1 if the board came up, and 0 if power failed first. */
 int switch_on(void) {
@@ -92,7 +109,11 @@ int switch_on(void) {
         .flashed = &flashed, .ram = ram, .ram_size = ram_size,
         .slots = {(uint8_t *)flash, (uint8_t *)flash + slot_size}, .slot_size = slot_size,
         .erase = in_ram ? NULL : erase, .program = in_ram ? NULL : program,
-        .pin_layout = (uint8_t)pin_layout, .firmware_stamp = firmware_stamp};
+        .pin_layout = (uint8_t)pin_layout, .firmware_stamp = firmware_stamp, .sector_size = SECTOR};
+#if RL2MCU_SIGNED
+    rl2mcu_trust(&config, verify);
+    rl2mcu_reserve_versions(&config);
+#endif
     memset(ram, 0xA5, ram_size);
     memset(&device, 0xA5, sizeof device);
     if (setjmp(power_cut)) return powered = 0;

@@ -16,7 +16,7 @@ from rl2mcu.lower.host import compile_graph
 from rl2mcu.lower.lowering import lower
 from rl2mcu_device.image import encode_image
 from rl2mcu_device.link import Link
-from rl2mcu_device.runtime import write_runtime
+from rl2mcu_device.runtime import VERIFIER, write_runtime
 from rl2mcu_device.session import READ_SECONDS
 from rl2mcu_device.toolchain import load_host_library
 from support.graphs import graph_of, perceptron, random_dense
@@ -78,15 +78,15 @@ def recurrent(seed=0):
 
 
 @cache
-def _library(flashed, packings, edits):
+def _library(flashed, packings, edits, keys, resumes):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_c(flashed.program, flashed.graph, "policy", folder)
-        runtime = write_runtime(folder, packings)
+        runtime = write_runtime(folder, packings, keys, resumes=resumes)
         for old, new in edits:
             assert old in runtime.read_text(), "the runtime has changed under this edit"
             runtime.write_text(runtime.read_text().replace(old, new))
-        sources = [runtime, folder / "policy.c", Path(__file__).with_suffix(".c")]
+        sources = [runtime, folder / "policy.c", Path(__file__).with_suffix(".c"), *folder.glob(VERIFIER)]
         return load_host_library(sources, ["-O1", f"-I{folder}"])
 
 
@@ -100,11 +100,13 @@ _ZEROED = (
     "erases",
     "broken_rules",
     "restarts",
+    "verified",
 )
 _DEFAULTS = dict.fromkeys(_ZEROED, 0) | {
     "slot_size": 65536,
     "ram_size": 16384,
     "random_state": 1,
+    "chip": 0xEEFF00C0,
     "stuck_at": 2**32 - 1,
 }
 
@@ -112,9 +114,11 @@ _DEFAULTS = dict.fromkeys(_ZEROED, 0) | {
 class NorBoard:
     """Attributes are the variables in nor_board.c. Boards with the same firmware share them."""
 
-    def __init__(self, flashed=None, packings=(), edits=(), flashed_id=None, **settings):
+    def __init__(
+        self, flashed=None, packings=(), edits=(), flashed_id=None, keys=(), resumes=True, **settings
+    ):
         flashed = flashed or dense(4, 3, 2)
-        vars(self).update(flashed=flashed, library=_library(flashed, packings, edits))
+        vars(self).update(flashed=flashed, library=_library(flashed, packings, edits, keys, resumes))
         for name, value in (_DEFAULTS | settings).items():
             setattr(self, name, value)
         ctypes.memmove(self.library.flashed_id, (flashed_id or flashed.id).encode(), 16)

@@ -5,6 +5,7 @@ from itertools import count
 
 from rl2mcu_device.errors import UnavailableError
 from support.nor_board import NorBoard, dense
+from support.signing import signer, trusting
 
 SLOT_BYTES = 1024
 FLASHED, FIRST, SECOND, THIRD = dense(4, 3, 2), dense(2, 1), dense(3, 2, seed=1), dense(4, 12, 2)
@@ -27,6 +28,8 @@ RECORD_FIRST = (
     ("!= image->digest) return RL_BAD_DIGEST;", "== 0) return RL_BAD_DIGEST;"),
 )
 """Another, which commits before it writes, and trusts its commit record."""
+ONE_VERSION_SECTOR = (("side = (const uint8_t *)highest == config->versions[0];", "side = 0;"),)
+"""A naive lock, which erases the only copy of its version."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Change:
 
     history: tuple
     streamed: object = None
+    is_signed: bool = False
+    """If so, the nth change has version n. A rollback that is tried again is signed again."""
 
     @property
     def old(self):
@@ -44,6 +49,9 @@ class Change:
     def new(self):
         return self.streamed or (FLASHED, *self.history)[-2]
 
+    def signer(self, changes_before):
+        return signer(changes_before + 1) if self.is_signed else None
+
     def finish(self, board):
         """What a user does until it has worked: switch on, look, and try again."""
         if not board.switch_on():
@@ -51,9 +59,9 @@ class Change:
         try:
             link = board.link()
             if self.streamed:
-                link.stream(self.streamed.image)
+                link.stream(self.streamed.image, signature=self.signer(len(self.history)))
             elif link.status().policy_id == self.old.id:
-                link.rollback()
+                link.rollback(self.signer(link.last_status.version))
         except UnavailableError:
             return False
         return True
@@ -81,9 +89,10 @@ def cut_everywhere(change, *, recut_every=1, tears=1, edits=(), board=None, ever
 
     `board` is a ChipBoard that runs FLASHED. With `every`, only one operation in so many is cut.
     """
-    board, tally = board or NorBoard(FLASHED, edits=edits, slot_size=SLOT_BYTES), Tally()
-    for sample in change.history:
-        board.link().stream(sample.image)
+    locked = {"keys": trusting(1), "slot_size": SLOT_BYTES + 256} if change.is_signed else {}
+    board, tally = board or NorBoard(FLASHED, edits=edits, **{"slot_size": SLOT_BYTES} | locked), Tally()
+    for number, sample in enumerate(change.history):
+        board.link().stream(sample.image, signature=change.signer(number))
 
     def cut_from(flash, is_recovery):
         for operation in count(1, every):
@@ -111,7 +120,11 @@ def _judge(board, change, tally, where):
     board.switch_on()
     link = board.link()
     runs = change.new if link.status().policy_id == change.new.id else change.old
-    if not (runs.answers_on(link) and link.checksum() == runs.program.checksum):
+    # The version never falls, and has risen by the time that the change shows.
+    least_version = (len(change.history) + (runs is change.new)) * change.is_signed
+    if link.last_status.version < least_version:
+        tally.failures.append(f"{where}: the version is {link.last_status.version}")
+    elif not (runs.answers_on(link) and link.checksum() == runs.program.checksum):
         tally.failures.append(where)
     elif runs is change.new:
         tally.new += 1

@@ -12,13 +12,13 @@ from rl2mcu_device.toolchain import find_toolchain
 _CALLERS_RAM = "rl2mcu_device device; rl2mcu_config config;\n"
 
 
-def runtime_size(board_name, folder):
+def runtime_size(board_name, folder, **options):
     """Flash, RAM with the caller's two structs, and stack, built as a board's firmware is.
 
     The kernels' bodies are made external. Their tables, bounds rules and dispatcher all count.
     """
     board = load_board(board_name)
-    source, kernels = write_runtime(folder, board.packings), kernels_for(board.packings)
+    source, kernels = write_runtime(folder, board.packings, **options), kernels_for(board.packings)
     declared = "".join(f"void rl_{kernel.name}(const void *, rl_rom, uint8_t *);\n" for kernel in kernels)
     source.write_text(
         source.read_text().replace(kernel_source(kernels), kernel_source(()) + declared) + _CALLERS_RAM

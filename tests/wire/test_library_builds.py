@@ -7,6 +7,7 @@ import pytest
 from rl2mcu_device.runtime import write_runtime
 from support import need
 from support.runtime_size import runtime_size
+from support.signing import trusting
 
 
 @pytest.mark.parametrize("board", ["microbit-v2", "microbit-v1"])
@@ -15,10 +16,13 @@ def test_runtime_takes_under_6_kib_of_flash_and_1_kib_of_ram(board, tmp_path):
     flash, ram, stack = runtime_size(board, tmp_path)
     assert 2048 < flash < 6 * 1024
     assert 512 < ram < ram + stack < 1024
+    assert flash < runtime_size(board, tmp_path, resumes=True)[0] < flash + 512
 
 
-@pytest.mark.parametrize("streams", [0, 1])
-def test_library_is_strict_c99(streams, tmp_path):
+@pytest.mark.parametrize(
+    ("streams", "keys"), [(0, ()), (1, ()), (1, trusting(1, 2))], ids=["lean", "open", "locked"]
+)
+def test_library_is_strict_c99(streams, keys, tmp_path):
     need("clang")
     flags = [
         "-std=c99",
@@ -29,6 +33,5 @@ def test_library_is_strict_c99(streams, tmp_path):
         "-Werror",
         f"-DRL2MCU_STREAMS={streams}",
     ]
-    subprocess.run(
-        ["clang", "-c", "-o", tmp_path / "rl2mcu.o", *flags, write_runtime(tmp_path, ())], check=True
-    )
+    write_runtime(tmp_path, (), keys)
+    subprocess.run(["clang", "-c", *flags, *tmp_path.glob("*.c")], cwd=tmp_path, check=True)

@@ -9,7 +9,7 @@ from rl2mcu_device.platforms import LibraryBoard
 from rl2mcu_device.target import Target
 
 
-def target_of(board: Board) -> Target:
+def target_of(board: Board, *, is_locked: bool = False) -> Target:
     """A family that has no folder is a ValueError."""
     if board.platform is not None:
         return LibraryBoard(board, board.platform)
@@ -20,4 +20,4 @@ def target_of(board: Board) -> Target:
     ]
     targets: dict[str, type[Target]] = {kind.name: kind for folder in folders for kind in folder.TARGETS}
     check_among("family", [board.family_name], targets)
-    return targets[board.family_name](board)
+    return targets[board.family_name](board, is_locked)

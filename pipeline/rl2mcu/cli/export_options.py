@@ -17,6 +17,7 @@ from rl2mcu.cli.options import (
     Observations,
     Randomize,
     Tolerance,
+    Trust,
 )
 from rl2mcu.cli.read_options import with_read_options
 from rl2mcu.export.options import ExportOptions, PrecisionChoice, Rung
@@ -49,6 +50,7 @@ _FLAGS = {
     ],
     "seed": FirstSeed,
     "fallback_action": FallbackAction,
+    "trust": Trust,
     "reading": ReadOptions,
 }
 

@@ -17,7 +17,18 @@ BoardName = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option("--report", metavar="FILE", help="Also write an HTML report.")]
 
-_PORT_HELP = "A serial port, or any URL that pyserial opens."
+Trust = Annotated[
+    list[Path] | None,
+    Option("--trust", metavar="KEY.pub", help="Lock the firmware to this key. Give two for a rotation."),
+]
+Key = Annotated[
+    Path | None, Option("--key", metavar="KEY", help="The private key that signs for a locked board.")
+]
+SignedVersion = Annotated[
+    int | None, Option("--version", metavar="N", help="Of the signature. By default the Unix time.")
+]
+
+_PORT_HELP = "A serial port, mqtt://HOST/TOPIC, or any URL that pyserial opens."
 Port = Annotated[str, Option("--port", help=_PORT_HELP)]
 OptionalPort = Annotated[str | None, Option("--port", help=_PORT_HELP)]
 Drive = Annotated[Path | None, Option("--drive", metavar="DIR", help="Where the board's drive is mounted.")]

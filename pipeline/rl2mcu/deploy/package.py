@@ -9,12 +9,14 @@ from pathlib import Path
 from rl2mcu.deploy.library_board import board_files, memory_of
 from rl2mcu.envs.task_files import FIRST_HEADERS, NODE, with_examples
 from rl2mcu.export.bundle import Bundle, open_compiled
+from rl2mcu.export.trust import keys_for
 from rl2mcu.folders import is_vacant, read_checksums, writing
 from rl2mcu.templating import templates_of
 from rl2mcu_device.errors import CheckError, InputError
 from rl2mcu_device.image import SLOT_OVERHEAD, read_header
+from rl2mcu_device.keys import KeyFiles
 from rl2mcu_device.platforms import PLATFORMS
-from rl2mcu_device.runtime import write_runtime
+from rl2mcu_device.runtime import KEYS, VERIFIER, write_runtime
 
 _TEMPLATES = templates_of("rl2mcu.deploy")
 _FILES = {
@@ -28,11 +30,13 @@ _FILES = {
     "examples/cmake/CMakeLists.txt": "example.cmake",
     "examples/cmake/main.c": "example.c",
 }
-_PICO_FILES = {
+_WIRE_FILES = {
     "pico/rl2mcu_pico.h": "rl2mcu_pico.h",
     "pico/rl2mcu_pico.c": "rl2mcu_pico.c",
     "examples/pico/CMakeLists.txt": "pico_example.cmake",
     "examples/pico/main.c": "pico_example.c",
+    "examples/mqtt/CMakeLists.txt": "mqtt_example.cmake",
+    "examples/mqtt/main.c": "mqtt_example.c",
 }
 """For a package with the wire."""
 _MARK = "Written by `rl2mcu package`"
@@ -49,24 +53,34 @@ class Package:
     headers: tuple[str, ...]
 
 
-def package_bundle(bundle: Bundle | Path | str, out: Path | str, *, wire: bool = True) -> Package:
-    """Write the policy, the device side of the wire unless `wire` is false, and an example for each tool."""
+def package_bundle(
+    bundle: Bundle | Path | str, out: Path | str, *, wire: bool = True, trust: KeyFiles = None
+) -> Package:
+    """Write the policy, the device side of the wire unless `wire` is false, and an example for each tool.
+
+    The wire is locked to the public keys in `trust`, or else to those that the bundle was exported with.
+    """
     bundle, out = open_compiled(bundle, "C to package", CheckError), Path(out)
     image, board = bundle.image, bundle.board
     if not (is_vacant(out) or _old_name(out) or "library.properties" in (read_checksums(out) or {})):
         raise InputError(f"{out} is not a package of ours, so it was left alone. Give --out a new folder.")
-    name = bundle.manifest.name
+    if trust and not wire:
+        raise InputError("--trust locks the wire, and --no-wire leaves that out. Give one of them.")
+    name, keys = bundle.manifest.name, (keys_for(board, trust) or bundle.manifest.trusted_keys) * wire
     stem = _stem(name)
     stems = (stem, "rl2mcu") if wire else (stem,)
     task = with_examples(bundle.task_files())
     task_headers = {f"rl2mcu_{file}": text for file, text in task.items() if not file.endswith(NODE)}
     nodes = {Path(file).stem: text.decode() for file, text in task.items() if file.endswith(NODE)}
-    package = Package(out, f"rl2mcu_{name}", (*(f"{stem}.h" for stem in stems), *task_headers))
+    package = Package(
+        out, f"rl2mcu_{name}", (*(f"{stem}.h" for stem in stems), *[KEYS] * bool(keys), *task_headers)
+    )
     values: dict[str, object] = {
         "mark": _MARK,
         "version": version("rl2mcu"),
         "package": package,
-        "sources": " ".join(f"src/{stem}.c" for stem in stems),
+        "sources": " ".join([*(f"src/{stem}.c" for stem in stems), *[f"src/{VERIFIER}"] * bool(keys)]),
+        "locked": bool(keys),
         "name": name,
         "NAME": name.upper(),
         "policy_id": read_header(image).policy_id.decode(),
@@ -78,9 +92,10 @@ def package_bundle(bundle: Bundle | Path | str, out: Path | str, *, wire: bool =
         "nodes": nodes,
         "period_us": round(1e6 * (bundle.manifest.observation.period or _EXAMPLE_PERIOD)),
         "baud": board.baud,
+        "image_bytes": len(image),
         "slot_bytes": min(len(image) + SLOT_OVERHEAD, _MOST_EXAMPLE_SLOT_BYTES),
     }
-    files = _FILES | (_PICO_FILES if wire else {})
+    files = _FILES | (_WIRE_FILES if wire else {})
     files |= {f"examples/{node}/{node}.ino": "task_node.cpp" for node in nodes}
     preface = b""
     if board.platform:
@@ -94,7 +109,7 @@ def package_bundle(bundle: Bundle | Path | str, out: Path | str, *, wire: bool =
         text = (c_folder / "policy.c").read_bytes()
         (source / f"{stem}.c").write_bytes(preface + text.replace(b'"policy.h"', f'"{stem}.h"'.encode(), 1))
         if wire:
-            write_runtime(source, board.packings)
+            write_runtime(source, board.packings, keys, resumes=True)
         for header, content in task_headers.items():
             (source / header).write_bytes(content)
         for path, content in texts.items():

@@ -62,7 +62,10 @@ def serve_bundle(
 
 def _firmware(bundle: CompiledBundle, board: Board, scratch: Path, slots: Path) -> list[str | Path]:
     """Built afresh, because a firmware.elf in the bundle may be for the computer that exported it."""
-    _ServedFirmware(board, bundle.c_folder, bundle.manifest.name).build(find_toolchain(board.cpu), scratch)
+    manifest = bundle.manifest
+    _ServedFirmware(board, bundle.c_folder, manifest.name, manifest.trusted_keys).build(
+        find_toolchain(board.cpu), scratch
+    )
     slots.parent.mkdir(parents=True, exist_ok=True)
     log.info("Streamed policies are kept in %s.", slots)
     return [scratch / "firmware.elf", slots]

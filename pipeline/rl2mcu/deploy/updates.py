@@ -1,5 +1,6 @@
 """Ask a running board what it runs, stream it another policy, or roll that back."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,9 @@ from rl2mcu.device.connection import Connection
 from rl2mcu.progress import log, progress_bar
 from rl2mcu.units import size_text
 from rl2mcu_device.errors import CheckError
-from rl2mcu_device.link import Link
+from rl2mcu_device.link import Link, Signature
+from rl2mcu_device.session import SilentError
+from rl2mcu_device.signing import signer_for
 from rl2mcu_device.status import Status
 
 if TYPE_CHECKING:
@@ -27,6 +30,9 @@ def stream_bundle(
     port: str,
     *,
     new_layout: bool = False,
+    key: str | Path | None = None,
+    version: int | None = None,
+    wait: float = 0,
     baud: int | None = None,
     dtr: bool | None = None,
     rts: bool | None = None,
@@ -34,20 +40,32 @@ def stream_bundle(
     """Give a running board a new policy. The old one answers until the new one is checked and committed.
 
     A policy with a loop file must have the layout that the board runs now, unless `new_layout` is set.
+    For a locked board, `key` signs it. Without one, the bundle's policy.sig is sent.
+    A board that is asleep, or falls asleep, is tried again for `wait` seconds.
     """
     # Reading a manifest loads NumPy and the readers, which status and rollback do without.
     from rl2mcu.export.bundle import open_compiled
+    from rl2mcu.export.trust import signature_of
 
-    bundle = open_compiled(bundle, "image to stream", CheckError)
-    image = bundle.image
-    with Connection(port, baud, dtr, rts).link(bundle.board) as link:
-        status = link.status()
-        if not new_layout:
-            check_layout(bundle, status)
-        if (runnable := bundle.runnable_with(status.kernels)) is not bundle:
-            log.info("Its firmware is older, so it gets policy-older.img, which takes longer over a step.")
-            image = runnable.image
-        return stream_image(link, image)
+    compiled, signer = open_compiled(bundle, "image to stream", CheckError), signer_for(key, version)
+    connection, image, deadline = Connection(port, baud, dtr, rts), compiled.image, time.monotonic() + wait
+    while True:
+        try:
+            with connection.link(compiled.board) as link:
+                status = link.last_status
+                if not new_layout:
+                    check_layout(compiled, status)
+                if (runnable := compiled.runnable_with(status.kernels)) is not compiled:
+                    log.info(
+                        "Its firmware is older, so it gets policy-older.img, which takes longer over a step."
+                    )
+                    image = runnable.image
+                return stream_image(
+                    link, image, signer or (signature_of(compiled) if status.locked else None)
+                )
+        except SilentError:
+            if time.monotonic() >= deadline:
+                raise
 
 
 def check_layout(bundle: "Bundle", status: Status) -> None:
@@ -70,12 +88,14 @@ def check_layout(bundle: "Bundle", status: Status) -> None:
     )
 
 
-def stream_image(link: Link, image: bytes) -> Streamed:
-    before = link.status()
+def stream_image(link: Link, image: bytes, signature: Signature = None) -> Streamed:
+    before = link.last_status
+    if signature and not before.locked:
+        log.warning("This board is not locked, so it checks no signature. Flash it with --trust to lock it.")
     with progress_bar("Streaming", len(image)) as advance:
-        sent = link.stream(image, lambda done: advance(done, size_text(done)))
+        sent = link.stream(image, lambda done: advance(done, size_text(done)), signature)
         advance(len(image), size_text(len(image)) if sent else "already there")
-    status = link.status()
+    status = link.last_status
     if link.resends:
         log.info("%d frames were sent again.", link.resends)
     if status.layout_digest != before.layout_digest:
@@ -90,13 +110,23 @@ def board_status(
 ) -> Status:
     """What the board on a port is, and what it runs."""
     with Connection(port, baud, dtr, rts).link() as link:
-        return link.status()
+        return link.last_status
 
 
 def roll_back(
-    port: str, *, baud: int | None = None, dtr: bool | None = None, rts: bool | None = None
+    port: str,
+    *,
+    key: str | Path | None = None,
+    version: int | None = None,
+    baud: int | None = None,
+    dtr: bool | None = None,
+    rts: bool | None = None,
 ) -> Status:
-    """Erase the streamed policy that a board runs. It returns to the one before, or to the flashed one."""
+    """Erase the streamed policy that a board runs. It returns to the one before, or to the flashed one.
+
+    For a locked board, `key` signs the command.
+    """
+    signer = signer_for(key, version)
     with Connection(port, baud, dtr, rts).link() as link:
-        link.rollback()
-        return link.status()
+        link.rollback(signer)
+        return link.last_status

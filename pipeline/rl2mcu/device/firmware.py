@@ -47,6 +47,11 @@ def build_firmware(bundle: Bundle | Path | str, *, toolchain: ToolchainName | No
         log.warning("The bound on a step holds for %s, and this build is by %s.", deadline.compiler, name)
     with bundle.adding() as staging:
         size = firmware.build(compiler, staging)
+        if size and manifest.trusted_keys and not size.slot_bytes:
+            raise CheckError(
+                f"a locked firmware leaves {board.name} no room for two slots and its version.\n"
+                "  Export with --precision int8, or use `rl2mcu shrink`."
+            )
         if size and size.flash_bytes > (board.flash_bytes or 0) and board.cpu.architecture != "avr":
             size = firmware.build(compiler, staging, streams=False)
             size = size and size._replace(slot_bytes=size.slot_bytes and 0)
@@ -112,7 +117,7 @@ def model_server(bundle: ServedBundle) -> list[str | Path]:
 
 
 def _firmware_of(bundle: CompiledBundle) -> Firmware:
-    return Firmware(bundle.board, bundle.c_folder, bundle.manifest.name)
+    return Firmware(bundle.board, bundle.c_folder, bundle.manifest.name, bundle.manifest.trusted_keys)
 
 
 def _check_fit(board: Board, flash_bytes: int, ram_bytes: int) -> None:

@@ -109,7 +109,8 @@ class LinkedDevice:
         return DeviceState(
             board=said.board,
             emulated=is_emulated,
-            may_be_emulated=not is_emulated and self._port.lower().startswith(("socket://", "rfc2217://")),
+            may_be_emulated=not is_emulated
+            and self._port.lower().startswith(("socket://", "rfc2217://", "mqtt")),
             emulator=emulation.name if emulation else None,
             policy_id=said.policy_id,
             streamed=said.streamed,

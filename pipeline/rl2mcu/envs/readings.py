@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rl2mcu.progress import log
-from rl2mcu.tables.table import Table, read_table
+from rl2mcu.tables.table import Table, name_key, read_table, without_unit
 from rl2mcu_device.errors import InputError
 
 Doubles = NDArray[np.float64]
@@ -17,12 +17,12 @@ Readings = dict[str, Doubles]
 
 UNNAMED = "value"
 """The column of a log or a report that does not say what it measures."""
+VAGUE_NAMES = (UNNAMED, "reading", "state")
 
 _TIMES = (
     *("timestamp", "datetime", "time", "date", "epoch", "unixtime"),
     *("ts", "created_at", "received_at", "last_changed", "t"),
 )
-_VALUES = (UNNAMED, "reading", "state")
 _DEVICES = ("device", "device_id", "dev_eui", "eui", "mac", "entity_id", "sensor_id", "node_id", "node")
 
 
@@ -113,8 +113,8 @@ def _chosen(
         return {UNNAMED: 1}
     others = [at for at, name in enumerate(table.header) if name and at not in taken]
     chosen = {name: at for name in usual if (at := table.find(name)) is not None}
-    if not chosen and (at := table.find(*_VALUES)) is not None:
-        chosen = {UNNAMED: at}
+    if not chosen and (at := table.find(*VAGUE_NAMES)) is not None:
+        chosen = {without_unit(table.header[at]): at}
     if len(others) > 1:
         others = [at for at in others if at in chosen.values() or not table.is_remarks(at)] or others
     if not chosen and len(others) != 1:
@@ -133,13 +133,15 @@ def _named_column(table: Table, typed: str) -> tuple[str, int]:
     name, _, header = typed.partition("=")
     if header and typed not in table.header:
         return name.strip(), table.column(header)
-    return (UNNAMED if typed.strip().lower() in _VALUES else typed.strip()), table.column(typed)
+    return (UNNAMED if name_key(typed) == UNNAMED else typed.strip()), table.column(typed)
 
 
 def _by_device(
     table: Table, column: int, rows: NDArray[np.intp], identify: Callable[[str], str]
 ) -> dict[str, NDArray[np.intp]]:
     cells, names, groups = table.texts(column), {}, dict[str, list[int]]()
+    if not any(cells):
+        return {"": rows}
     for row in rows.tolist():
         if cells[row] not in names:
             try:

@@ -12,7 +12,7 @@ FIRST_HEADERS = (firmware.HEADER,)
 
 
 def task_files_among(names: Iterable[str]) -> list[str]:
-    pattern = rf"(?!policy\.h|board\.h|trust\.h)[a-z]\w*(\.h|{NODE})"
+    pattern = rf"(?!policy\.h|board\.h|keys\.h|pico\.h)[a-z]\w*(\.h|{NODE})"
     return [name for name in names if re.fullmatch(pattern, name, re.ASCII)]
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from rl2mcu.diagnosis.statistics import FILE_NAME as STATISTICS_FILE
 from rl2mcu.diagnosis.statistics import InputStatistics
 from rl2mcu.envs.task_files import task_files_among, unlisted_task_files
-from rl2mcu.export.manifest import FORMAT_VERSION, Manifest, decode_manifest
+from rl2mcu.export.manifest import FORMAT_VERSION, LOCKED_FORMAT_VERSION, Manifest, decode_manifest
 from rl2mcu.folders import checksum_of, is_vacant, read_checksums, writing
 from rl2mcu.layout import Floats
 from rl2mcu.lower.host import HostPolicy, compile_program
@@ -29,6 +29,7 @@ class _Mark(msgspec.Struct):
 
     format_version: int
     policy_id: str
+    trusted_keys: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,11 @@ class Bundle:
         text = (folder / "manifest.json").read_bytes()
         try:
             mark: _Mark = msgspec.json.decode(text, type=_Mark)
-            if (version := mark.format_version) > FORMAT_VERSION:
+            if (version := mark.format_version) > (
+                known := LOCKED_FORMAT_VERSION if mark.trusted_keys else FORMAT_VERSION
+            ):
                 raise InputError(
-                    f"{folder} has bundle format {version}, and this rl2mcu reads up to {FORMAT_VERSION}. "
+                    f"{folder} has bundle format {version}, and this rl2mcu reads up to {known}. "
                     "Upgrade rl2mcu."
                 )
             bundle = cls(folder, decode_manifest(text))
@@ -283,10 +286,14 @@ def new_bundle(out: Path) -> AbstractContextManager[Path]:
     return writing(out, implied=implied)
 
 
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    (folder / "manifest.json").write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+
 def write_common_files(
     folder: Path, manifest: Manifest, board: Board, observations: Floats, actions: Floats
 ) -> None:
-    (folder / "manifest.json").write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    write_manifest(folder, manifest)
     (folder / "board.toml").write_bytes(board.text.encode())
     if manifest.loop:
         (folder / "loop.toml").write_bytes(manifest.loop.text.encode())

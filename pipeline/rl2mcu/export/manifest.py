@@ -11,6 +11,8 @@ from rl2mcu.loop.file import LoopFile
 from rl2mcu.quantise.verdict import Verdict
 
 FORMAT_VERSION = 1
+LOCKED_FORMAT_VERSION = 2
+"""Of a bundle with trusted keys, which an rl2mcu that would build it unlocked must refuse."""
 
 
 class Check(msgspec.Struct, frozen=True, kw_only=True):
@@ -67,6 +69,12 @@ class Provenance(msgspec.Struct, frozen=True, kw_only=True):
     deadline: Deadline | None = None
     bound_cycles: int | None = None
     """Under a deadline, the modelled cycles that no step can exceed, with no wait states."""
+    trusted_keys: tuple[str, ...] = ()
+    """In hex. If there are any, its firmware takes only what one of them has signed."""
+
+    @property
+    def format_needed(self) -> int:
+        return LOCKED_FORMAT_VERSION if self.trusted_keys else FORMAT_VERSION
 
 
 class OlderImage(msgspec.Struct, frozen=True, kw_only=True):

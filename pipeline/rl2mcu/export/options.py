@@ -37,6 +37,8 @@ class ExportOptions:
     """The seconds that a step may take, on any input."""
     seed: int = 0
     fallback_action: Sequence[float] | None = None
+    trust: str | Path | Sequence[str | Path] | None = None
+    """One or two public keys. The firmware then takes only images that one of them has signed."""
     reading: ReadOptions | None = None
 
     @property

@@ -20,6 +20,7 @@ from rl2mcu.export.for_firmware import board_and_kernels
 from rl2mcu.export.options import ExportOptions
 from rl2mcu.export.source import Source, read_source
 from rl2mcu.export.speedup import speedup_note
+from rl2mcu.export.trust import keys_for
 from rl2mcu.export.write import export_graph, export_served
 from rl2mcu.graph.node import Graph
 from rl2mcu.graph.passes import simplify
@@ -63,9 +64,10 @@ def export(
     timer = Timer(board, toolchain, options.fallback_action)
     if options.deadline:
         check_deadline(timer, kernels)
+    keys = keys_for(board, options.trust)
     must_lower = board.storage != "files" or precision != "float32" or options.fallback_action is not None
     with scratch_folder() as scratch:
-        source = read_source(path, scratch, options, must_lower=must_lower)
+        source = read_source(path, scratch, options, must_lower=must_lower or bool(keys))
         if options.deadline:
             source = dataclasses.replace(
                 source, provenance=with_deadline(source.provenance, options.deadline, board)
@@ -77,7 +79,7 @@ def export(
         _check_fit(graph, simple, board, kernels, path)
         if precision == "float32" and (note := speedup_note(simple, source.sample.observations, board)):
             log.info(note)
-        provenance = replace(source.provenance, verdict=verdict)
+        provenance = replace(source.provenance, verdict=verdict, trusted_keys=keys)
         if not options.deadline:
             warn_of_period(timer, graph, kernels)
         elif timer.is_able:

@@ -87,6 +87,7 @@ def export_graph(
                 provenance = replace(provenance, notes=(*provenance.notes, note))
         manifest = Manifest(
             **asdict(replace(provenance, verified=(*provenance.verified, check))),
+            format_version=provenance.format_needed,
             policy_id=program.policy_id,
             name=name,
             board=board.name,

@@ -15,6 +15,8 @@ from rl2mcu.fleet.learning.workers import carry_out
 from rl2mcu.fleet.store.database import Store
 from rl2mcu.fleet.store.records import Device
 from rl2mcu_device.errors import UnavailableError
+from rl2mcu_device.mqtt import is_mqtt
+from rl2mcu_device.signing import signer_for
 
 _POLL_SECONDS = 1
 _RETRY_SECONDS = 60
@@ -24,8 +26,9 @@ _log = logging.getLogger(__name__)
 
 
 class _Keeper:
-    def __init__(self, fleet: Path, retrain_minutes: int) -> None:
-        self._store, self._courier, self._period = Store(fleet), Courier(fleet), 60 * retrain_minutes
+    def __init__(self, fleet: Path, retrain_minutes: int, key: str | None) -> None:
+        self._store, self._period = Store(fleet), 60 * retrain_minutes
+        self._courier = Courier(fleet, signer=signer_for(key))
         self._train_from: dict[tuple[int, int], float] = {}
         """The new seconds that a device needs before an update that came to nothing is tried again."""
         self._sync_from: dict[tuple[int, str | None, str | None], float] = {}
@@ -39,7 +42,7 @@ class _Keeper:
                 and (device := self._store.find(listed.id))
             ):
                 self._retrain(device)
-            if listed.port and (device := self._store.find(listed.id)):
+            if listed.port and not is_mqtt(listed.port) and (device := self._store.find(listed.id)):
                 self._sync(device)
 
     def _is_due(self, device: Device, is_last_time: bool) -> bool:
@@ -80,13 +83,13 @@ class _Keeper:
         )
 
 
-def main(fleet: Path, retrain_minutes: int) -> None:
+def main(fleet: Path, retrain_minutes: int, key: str | None = None) -> None:
     """Runs until a line arrives on standard input. If that closes first, the foreground has died."""
     _log.addHandler(logging.StreamHandler())
     _log.setLevel(logging.INFO)
     _log.propagate = False
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    keeper, finishing = _Keeper(fleet, retrain_minutes), Event()
+    keeper, finishing = _Keeper(fleet, retrain_minutes, key), Event()
 
     def listen() -> None:
         if not os.read(0, 64):
@@ -100,4 +103,4 @@ def main(fleet: Path, retrain_minutes: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:])

@@ -6,9 +6,10 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
+from rl2mcu.export.trust import lock_bundle
 from rl2mcu.fleet.intake.storing import judge_again, learn_afresh
 from rl2mcu.fleet.learning.history import History
-from rl2mcu.fleet.policies.bundles import policy_of, target_of
+from rl2mcu.fleet.policies.bundles import bundle_in, policy_of, target_of
 from rl2mcu.fleet.policies.starters import newcomer
 from rl2mcu.fleet.recipe import recipe_in, settings_in
 from rl2mcu.fleet.store.database import Store
@@ -55,6 +56,21 @@ def change_recipe(store: Store, device: Device, recipe: str) -> None:
         )
 
 
+def change_trust(store: Store, device: Device, trust: str) -> None:
+    """Its bundles then build firmware that is locked to these keys. Its board must still be flashed."""
+    start = newcomer(store, target_of(store.folder, device)._replace(trust=trust), device.recipe)
+    with store.transaction():
+        now = store.device(device.id)
+        # A starter's folder serves other devices too, so the new target has one of its own.
+        had = [*now.earlier_policies, *filter(None, [now.policy])]
+        own = [policy for policy in had if policy.folder.startswith(f"{now.folder}/")]
+        for policy in own:
+            lock_bundle(bundle_in(store.folder / policy.folder), tuple(trust.split()))
+        policies = [*filter(None, [start.policy]), *own]
+        store.update(now, trust=trust, board_file=start.board_file)
+        store.give_policy(now, policies[-1] if policies else None, policies[:-1])
+
+
 def roll_back(store: Store, device: Device, pin: bool) -> None:
     with store.transaction():
         now = store.device(device.id)
@@ -65,7 +81,7 @@ def roll_back(store: Store, device: Device, pin: bool) -> None:
         *earlier, policy = now.earlier_policies
         store.give_policy(now, policy, earlier)
         # The next update starts from the policy that was trusted, and not from the one that was withdrawn.
-        store.update(now, checkpoint=None, pinned=now.pinned or pin)
+        store.update(now, checkpoint=None, synced_policy_id=None, pinned=now.pinned or pin)
 
 
 def remove(store: Store, name: str) -> None:

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
+from threading import Event
 from typing import Any, Self
 
 from rl2mcu.cluster import cluster
 from rl2mcu.envs.seeds import check_seed
 from rl2mcu.export.bundle import Bundle
+from rl2mcu.export.trust import keys_for
 from rl2mcu.fleet import devices as operations
 from rl2mcu.fleet.delivery.board import Courier, Synced
 from rl2mcu.fleet.delivery.rollout import roll_out, visit
@@ -19,9 +21,9 @@ from rl2mcu.fleet.intake.storing import Moment, forget_values
 from rl2mcu.fleet.learning.shared import SharedUpdate
 from rl2mcu.fleet.learning.updates import OwnUpdate, Update
 from rl2mcu.fleet.learning.workers import Planned, carry_out
-from rl2mcu.fleet.live import retraining, serve_lines
+from rl2mcu.fleet.live import retraining, serve_broker, serve_lines
 from rl2mcu.fleet.page import write_fleet_page
-from rl2mcu.fleet.policies.bundles import Target, policy_of
+from rl2mcu.fleet.policies.bundles import Target, policy_of, target_of
 from rl2mcu.fleet.policies.handover import export_device
 from rl2mcu.fleet.policies.starters import newcomer, usual_recipe
 from rl2mcu.fleet.recipe import DEFAULT_RECIPE, load_fleet_recipe, settings_in
@@ -32,7 +34,11 @@ from rl2mcu.fleet.store.records import Newcomer
 from rl2mcu.progress import progress_bar
 from rl2mcu_device.boards import DEFAULT_BOARD, load_board
 from rl2mcu_device.errors import InputError
+from rl2mcu_device.keys import KeyFiles
+from rl2mcu_device.mqtt import Address, is_mqtt
+from rl2mcu_device.signing import signer_for
 
+Key = str | Path | None
 Names = str | Sequence[str] | None
 
 _GATES_IN_A_LIST = 10
@@ -59,19 +65,29 @@ class Fleet:
         port: str | None = None,
         recipe: str | Path | None = None,
         new_chip: bool = False,
+        trust: KeyFiles = None,
     ) -> DeviceStatus:
-        """Register a device. For a known one, change its recipe, its chip or its port; "" clears that."""
+        """Register a device. For a known one, change its recipe, its chip or its port; "" clears that.
+
+        With the public keys in `trust`, its bundles build locked firmware.
+        """
+        if port and is_mqtt(port):
+            Address.of(port)
         name, hardware = device_id(device), load_board(board or DEFAULT_BOARD)
         text = load_fleet_recipe(recipe) if recipe else None
+        keys = " ".join(keys_for(hardware, trust))
         store = self._created_store()
         if (known := store.find(name)) is None:
-            start = newcomer(store, Target(hardware, ""), text or usual_recipe(store))
+            start = newcomer(store, Target(hardware, keys), text or usual_recipe(store))
             with store.transaction():
                 known = store.find(name) or store.insert(name, start)
         if board and known.board != hardware.name:
             raise InputError(f"{name} has another board, {known.board}. To change that, remove it first.")
         if text and text != known.recipe:
             operations.change_recipe(store, known, text)
+        if keys and keys != known.trust:
+            keys_for(target_of(self.folder, known := store.device(name)).board, trust)
+            operations.change_trust(store, known, keys)
         with store.transaction():
             if port is not None:
                 store.update(known, port=port or None, sync_error=None)
@@ -152,23 +168,25 @@ class Fleet:
         return evaluate_device(self._store, known, Path(log), _listed(column), Path(plot) if plot else None)
 
     def sync(
-        self, devices: Sequence[str] = (), *, stage: float | None = None, force: bool = False
+        self, devices: Sequence[str] = (), *, stage: float | None = None, force: bool = False, key: Key = None
     ) -> list[Synced]:
         """Stream to the boards of these devices, or of all, and bench them.
 
         With `stage`, that share of those that are due goes first, and a failure stops the rest.
+        `key` signs for locked boards, and each signature is for one chip.
         """
         if stage is not None and not 0 < stage <= 1:
             raise InputError(
                 f"--stage is a share of the devices, such as 10% or 0.1, and cannot be {stage:g}."
             )
-        courier, chosen = Courier(self.folder, force), self._store.chosen(devices)
+        courier, chosen = Courier(self.folder, force, signer_for(key)), self._store.chosen(devices)
         return roll_out(courier, chosen, stage) if stage else visit(chosen, courier.sync)
 
-    def rollback(self, device: str, *, pin: bool = False) -> Synced:
+    def rollback(self, device: str, *, pin: bool = False, key: Key = None) -> Synced:
         """Give a device the policy that it had before, and stream that to its board if it has a port."""
+        courier = Courier(self.folder, signer=signer_for(key))
         operations.roll_back(self._store, self._store.device(device), pin)
-        return self.sync([device])[0]
+        return courier.sync(self._store.device(device))
 
     def pin(self, device: str) -> DeviceStatus:
         """Keep a device on its policy. Its readings are still stored, but it is not trained."""
@@ -183,7 +201,11 @@ class Fleet:
         """Of these devices, or all. Unless `offline`, a board is asked before it is called current."""
         store = self._store
         if not offline:
-            delivered = [d for d in store.chosen(devices) if d.port and d.synced_policy_id and d.policy]
+            delivered = [
+                d
+                for d in store.chosen(devices)
+                if d.synced_policy_id and d.policy and d.port and not is_mqtt(d.port)
+            ]
             visit(delivered, Courier(self.folder).ask)
         listed = statuses(store, store.chosen(devices), 2**31 if devices else _GATES_IN_A_LIST)
         if report:
@@ -199,16 +221,26 @@ class Fleet:
         retrain_minutes: int = 360,
         column: Names = None,
         fields: Mapping[str, str] | None = None,
+        key: Key = None,
+        mqtt: str | None = None,
+        stop: Event | None = None,
     ) -> Served:
         """Store reports, in JSON, one to a line, while another process retrains and streams.
 
         `board` and `recipe` are for devices that are new. `fields` gives the dotted path to the "device", the
         "time", an object of "values" or any one column. Once the lines end, updates that are due finish.
+
+        With `mqtt`, it then takes reports from that broker, and answers each device that wakes, until it is
+        interrupted or `stop` is set. `key` signs for locked boards.
         """
+        courier = Courier(self.folder, signer=signer_for(key))
+        address = Address.of(mqtt, may_match_many=True) if mqtt else None
         start = self._newcomer(board, None if recipe == DEFAULT_RECIPE else recipe)
         reports = Reports(self._store, start, fields or {}, _listed(column))
-        with retraining(self._store, reports, retrain_minutes):
+        with retraining(self._store, reports, retrain_minutes, key):
             serve_lines(self._store, reports, lines)
+            if address:
+                serve_broker(self._store, reports, address, courier, stop or Event())
         return reports.served
 
     def export(self, device: str, out: str | Path) -> Bundle:

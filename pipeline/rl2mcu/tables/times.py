@@ -4,6 +4,7 @@ import math
 import re
 from array import array
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -43,6 +44,10 @@ def is_time(cell: str) -> bool:
 
 def parse_time(text: str) -> float:
     """One time alone. Raises ValueError if it is blank, wrong or ambiguous."""
+    if ":" in text:
+        # The usual spelling, without the cost of a column.
+        with suppress(ValueError):
+            return _iso(text)[0]
     if math.isnan(seconds := float(parse_times([text], Notation())[0])):
         raise TimeError(0, text, "is not a time")
     return seconds

@@ -40,4 +40,8 @@ void share_memory(rl2mcu_config *config) {
     config->slots[0] = (const uint8_t *)start;
     config->slots[1] = (const uint8_t *)(start + config->slot_size);
     config->stack_used = stack_used;
+#if RL2MCU_SIGNED
+    for (unsigned side = 0; side < 2; side++)
+        config->versions[side] = (const uint8_t *)(uintptr_t)(VERSIONS_START + side * VERSION_SECTOR_BYTES);
+#endif
 }

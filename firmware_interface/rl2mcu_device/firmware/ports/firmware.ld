@@ -15,6 +15,7 @@ SECTIONS {
         . = ALIGN(256);
         KEEP(*(.start))
         KEEP(*(.start.*))
+        . = ALIGN(CODE_ALIGNMENT);
         *(.text .text.*)
         *(.rodata .rodata.* .srodata .srodata.*)
         . = ALIGN(8);
@@ -40,7 +41,7 @@ SECTIONS {
 
     ram_end = BOARD_RAM_START + BOARD_RAM_BYTES;
     free_flash_start = ALIGN(data_load + SIZEOF(.data), PAGE_BYTES);
-    flash_end = BOARD_FLASH_START + BOARD_FLASH_BYTES;
+    flash_end = SLOTS_END;
 
     /* Debug sections hold the paths of the computer that built it. */
     /DISCARD/ : { *(.ARM.exidx* .ARM.extab* .eh_frame* .debug* .note*) }

@@ -2,6 +2,9 @@
 #include "policy.h"
 #include "port.h"
 #include "stamp.h"
+#if RL2MCU_SIGNED
+#include "rl2mcu_keys.h"
+#endif
 
 #ifdef __AVR__
 #include <avr/pgmspace.h>
@@ -36,6 +39,12 @@ int main(void) {
     config.ram = ram;
     config.ram_size = sizeof ram;
     config.firmware_stamp = STAMP_LOW;
+#if RL2MCU_RESUMES
+    config.sector_size = PAGE_BYTES;
+#endif
+#if RL2MCU_SIGNED
+    rl2mcu_trust(&config, rl2mcu_ed25519_verify);
+#endif
     port_start(&config);
     if (rl2mcu_start(&device, &config)) return 1;
     for (;;)

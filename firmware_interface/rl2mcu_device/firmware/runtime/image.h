@@ -26,7 +26,9 @@ RL_SHARED uint8_t rl_check_header(const rl2mcu_config *config, const rl_image *i
     if (image->magic != RL_IMAGE_MAGIC || image->version != RL_IMAGE_VERSION) return RL_OTHER_FORMAT;
     if (image->size < sizeof *image || image->size % RL2MCU_FLASH_UNIT) return RL_BAD_IMAGE;
     if (rl_sum(image->size, sizeof(rl_commit_record)) > config->slot_size) return RL_TOO_BIG_FOR_SLOT;
-    if (rl_sum(image->arena_size, rl_vector_size(image)) > config->ram_size) return RL_TOO_BIG_FOR_RAM;
+    uint32_t ram = rl_sum(image->arena_size, rl_vector_size(image));
+    if (RL2MCU_SIGNED) ram = rl_sum(ram, rl_product(4, image->state_size));
+    if (ram > config->ram_size) return RL_TOO_BIG_FOR_RAM;
     for (size_t i = 0; i < sizeof rl_linked; i++)
         if (image->kernels[i] & ~rl_linked[i]) return RL_MISSING_KERNEL;
     return config->pin_layout && !rl_has_flashed_layout(config, image) ? RL_LAYOUT_IS_PINNED : RL_OK;

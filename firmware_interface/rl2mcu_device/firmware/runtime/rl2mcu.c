@@ -12,8 +12,17 @@
 #include "image.h"
 #endif
 #include "active.h"
+#if RL2MCU_SIGNED
+#include "trust.h"
+#endif
 #if RL2MCU_STREAMS
 #include "slots.h"
+#endif
+#if RL2MCU_RESUMES
+#include "resume.h"
+#else
+#define rl_greet_further(config, greeting) 0
+#define rl_describe_further(device, active) 0
 #endif
 
 RL_SHARED void rl_copy_text(char *to, const char *text, size_t room) {
@@ -37,7 +46,7 @@ static size_t rl_greet(const rl2mcu_config *config, rl_greeting *greeting) {
         rl_copy(greeting->kernels, rl_linked, sizeof rl_linked);
     }
 #endif
-    return sizeof *greeting;
+    return sizeof *greeting + rl_greet_further(config, (rl_greeting_end *)(void *)(greeting + 1));
 }
 
 static size_t rl_describe(const rl2mcu_device *device, rl_active *active) {
@@ -54,7 +63,7 @@ static size_t rl_describe(const rl2mcu_device *device, rl_active *active) {
     if (config->stack_used) active->stack_used = config->stack_used(config->context);
     active->action_is_float = RL_POLICY(device, action_is_float) != 0;
     active->streamed = device->image != NULL;
-    return sizeof *active;
+    return sizeof *active + rl_describe_further(device, (rl_active_end *)(void *)(active + 1));
 }
 
 RL_SHARED size_t rl_give_action_from(const rl2mcu_device *device, uint32_t offset, void *to, size_t room) {
@@ -79,10 +88,12 @@ static uint8_t rl_observe(rl2mcu_device *device, const void *part, size_t size) 
     } else {
         uint32_t *action = rl_action(device);
         uint8_t *arena = rl_arena(device);
+        rl_swap_states(device);
         const uint32_t before = rl_ticks(config);
         const int code = rl_step_active(device, arena, (const float *)(const void *)config->ram, action);
         device->answer[1] = rl_ticks(config) - before;
         device->answer[0] = (uint32_t)(int32_t)code;
+        rl_swap_states(device);
     }
     return RL_OK;
 }
@@ -96,7 +107,7 @@ static uint8_t rl_act(rl2mcu_device *device, uint8_t request, size_t size) {
     case RL_RESET:
         rl_begin_episode(device, RL_HOSTS_EPISODE);
         device->observed = 0;
-        device->restarted = RL_POLICY(device, state_size) != 0;
+        device->restarted = !RL2MCU_SIGNED && RL_POLICY(device, state_size);
         return RL_OK;
     case RL_STEP: return rl_observe(device, data, size);
     case RL_FETCH:
@@ -104,13 +115,17 @@ static uint8_t rl_act(rl2mcu_device *device, uint8_t request, size_t size) {
         return size == 4 && device->answer[0] < 4 * RL_POLICY(device, action_size) ? RL_OK : RL_BAD_REQUEST;
     case RL_CHECKSUM: device->answer[0] = rl_checksum(device); return RL_OK;
 #if RL2MCU_STREAMS
-    case RL_BEGIN: return rl_begin_update(device, (const rl_image *)data, size);
+    case RL_BEGIN: return rl_begin_update(device, data, size);
     case RL_WRITE: return rl_write_update(device, data, size);
     case RL_COMMIT: return rl_commit_update(device);
-    case RL_ROLLBACK: return rl_roll_back(device);
+    case RL_ROLLBACK: return rl_roll_back(device, data, size);
 #else
     case RL_BEGIN: case RL_WRITE: case RL_COMMIT: return RL_NO_SLOTS;
     case RL_ROLLBACK: return RL_NOTHING_BEFORE;
+#endif
+#if RL2MCU_RESUMES
+    case RL_RESUME: return size < 4 ? RL_BAD_REQUEST : rl_resume_update(device, (const uint32_t *)data, size);
+    case RL_SURVEY: rl_copy(device->answer, data, 8); return size == 8 ? RL_OK : RL_BAD_REQUEST;
 #endif
     default: return RL_UNKNOWN_REQUEST;
     }
@@ -131,6 +146,9 @@ static size_t rl_make_reply(rl2mcu_device *device) {
         return sizeof *outcome + rl_give_action_from(device, 0, outcome + 1, RL_REPLY_PAYLOAD - sizeof *outcome);
     case RL_FETCH: return rl_give_action_from(device, device->answer[0], reply, RL_REPLY_PAYLOAD);
     case RL_CHECKSUM: rl_copy(reply, device->answer, 4); return 4;
+#if RL2MCU_RESUMES
+    case RL_SURVEY: return rl_survey(device, (uint32_t *)reply);
+#endif
     default: return 0;
     }
 }

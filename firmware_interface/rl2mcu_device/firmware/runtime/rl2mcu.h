@@ -29,6 +29,20 @@ extern "C" {
 #endif
 #endif
 
+/* With 1, the device is locked: it takes only images and rollbacks that a trusted key has signed. */
+#ifndef RL2MCU_SIGNED
+#define RL2MCU_SIGNED 0
+#endif
+
+/* With 1, a stream that was cut short carries on from where it stopped. */
+#ifndef RL2MCU_RESUMES
+#define RL2MCU_RESUMES RL2MCU_SIGNED
+#endif
+
+#if (RL2MCU_SIGNED && !RL2MCU_RESUMES) || (RL2MCU_RESUMES && !RL2MCU_STREAMS)
+#error "RL2MCU_SIGNED needs RL2MCU_RESUMES, which needs RL2MCU_STREAMS."
+#endif
+
 /* The most data that one request carries. */
 #define RL2MCU_PAYLOAD (RL2MCU_STREAMS ? 512 : 128)
 
@@ -36,6 +50,8 @@ extern "C" {
 #define RL2MCU_FLASH_UNIT 32
 
 #define RL2MCU_CHIP_ID_SIZE 16
+#define RL2MCU_KEY_SIZE 32
+#define RL2MCU_MOST_KEYS 2
 
 /* The policy that is compiled in. RL2MCU_FLASHED_POLICY fills it from policy.h. */
 typedef struct {
@@ -57,7 +73,8 @@ typedef struct {
         variable##_reset, variable##_step, name##_checksum}
 
 /* The least RAM that the flashed policy runs in. A streamed one may need more. */
-#define RL2MCU_RAM_WORDS(name, NAME) ((sizeof(name##_state) + 3) / 4 + NAME##_OBSERVATION_SIZE + NAME##_ACTION_SIZE)
+#define RL2MCU_RAM_WORDS(name, NAME) \
+    ((sizeof(name##_state) + 3) / 4 + NAME##_OBSERVATION_SIZE + NAME##_ACTION_SIZE + RL2MCU_SIGNED * NAME##_STATE_SIZE)
 
 /* Only read, write, board, flashed and the RAM are required: leave the rest zero to do without. */
 typedef struct {
@@ -93,7 +110,29 @@ typedef struct {
     uint8_t pin_layout;
     /* Policies streamed under another stamp, or another flashed policy, are erased at the start. */
     uint32_t firmware_stamp;
+    /* A power of two, at every multiple of which a sector of a slot starts. With it, a stream resumes after a reset. */
+    uint32_t sector_size;
+
+#if RL2MCU_SIGNED
+    /* All of these are required, and so are `erase` and `program`. Without one, every update is refused. */
+    const uint8_t *keys; /* Ed25519 public keys, end to end. */
+    uint8_t key_count;
+    /* Return 0 if the 64 bytes are the key's Ed25519 signature of the message, which may be in a slot.
+     * rl2mcu_ed25519_verify will do, and so will your platform's own library. */
+    int (*verify)(void *context, const uint8_t *key, const uint8_t *signature, const uint8_t *message, size_t size);
+    /* Two sectors outside the slots, which keep the highest version. `erase` and `program` are asked for
+     * versions[n] by its offset from slots[n]. rl2mcu_reserve_versions finds room for them. */
+    const uint8_t *versions[2];
+#endif
 } rl2mcu_config;
+
+#if RL2MCU_SIGNED
+/* Take the last sector from each slot, to keep the version in. Call it once, with the slots and sector_size set. */
+void rl2mcu_reserve_versions(rl2mcu_config *config);
+#endif
+
+/* In rl2mcu_ed25519.c, which is written only for a locked device. */
+int rl2mcu_ed25519_verify(void *context, const uint8_t *key, const uint8_t *signature, const uint8_t *message, size_t size);
 
 /* The caller owns this, and never looks inside. */
 typedef struct {
@@ -104,6 +143,11 @@ typedef struct {
     uint16_t received, sequence;
     uint8_t cobs_left, cobs_code, request, result, episode, spare, restarted;
     uint32_t frame[RL2MCU_PAYLOAD / 4 + 4];
+#if RL2MCU_SIGNED
+    const uint8_t *update_key;
+    uint8_t update_signature[64];
+    uint32_t update_version[RL2MCU_FLASH_UNIT / 4];
+#endif
 } rl2mcu_device;
 
 /* Choose the newest whole policy, and reset it. `config` must outlive the device.
@@ -113,7 +157,8 @@ int rl2mcu_start(rl2mcu_device *device, const rl2mcu_config *config);
 enum { RL2MCU_IDLE, RL2MCU_ANSWERED, RL2MCU_RESTARTED };
 
 /* Take the bytes that are waiting, and answer at most one request. RL2MCU_RESTARTED means that the
- * request changed the active policy or took its recurrent state: your next step begins an episode. */
+ * request changed the active policy or took its recurrent state: your next step begins an episode.
+ * On a locked device, a host's steps have a state of their own, and take nothing from yours. */
 int rl2mcu_poll(rl2mcu_device *device);
 
 /* policy_reset and policy_step, for whichever policy is active. The arrays are those of policy.h, so a

@@ -60,7 +60,8 @@ static uint32_t nanoseconds(void *context) {
     return (uint32_t)now.tv_sec * 1000000000u + (uint32_t)now.tv_nsec;
 }
 
-/* A slot begins with its commit record, which must reach the disk after all that it vouches for. */
+/* A slot begins with its commit record, which must reach the disk after all that it vouches for,
+ * and after the version that allows it. */
 static int program(void *context, unsigned slot, uint32_t offset, const uint32_t *words, uint32_t size) {
     (void)context;
     if (!offset && fsync(file)) return 1;
@@ -105,6 +106,9 @@ void port_start(rl2mcu_config *config) {
     config->slot_size = POSIX_SLOT_BYTES;
     config->erase = path ? erase : NULL;
     config->program = path ? program : NULL;
+#if RL2MCU_SIGNED
+    rl2mcu_reserve_versions(config);
+#endif
     config->read = line_read;
     config->write = line_write;
     config->ticks = nanoseconds;

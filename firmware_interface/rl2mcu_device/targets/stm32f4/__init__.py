@@ -5,6 +5,8 @@ from rl2mcu_device.emulators.start import Emulator, Qemu, Unicorn
 from rl2mcu_device.flashers import Drive, Flasher, OpenOcd
 from rl2mcu_device.targets.stm32 import FLASH_START, DfuUtil, StLinkDrive, Stm32, Stm32flash
 
+_SMALL_SECTOR_BYTES = 16 * 1024
+
 
 def _up_to(mhz: int) -> range:
     return range(24 * MHZ, mhz * MHZ + 1, MHZ)
@@ -29,6 +31,17 @@ class Stm32f4(Stm32):
 
     def nearest_baud(self) -> float:
         return self.divided(self.board.clock_hz / (4 if self.board.clock_hz > 84 * MHZ else 2), 16, 65535)
+
+    def flash_plan(self) -> dict[str, int]:
+        """Two sectors of 128 KiB could not be spared, so the code starts at 64 KiB, after two small ones."""
+        if not (self.is_locked and self.board.flash_start == FLASH_START):
+            return super().flash_plan()
+        return {
+            "CODE_ALIGNMENT": 4 * _SMALL_SECTOR_BYTES,
+            "SLOTS_END": FLASH_START + (self.board.flash_bytes or 0),
+            "VERSIONS_START": FLASH_START + _SMALL_SECTOR_BYTES,
+            "VERSION_SECTOR_BYTES": _SMALL_SECTOR_BYTES,
+        }
 
     def flash_timing(self) -> dict[str, int | str]:
         # RM0090, from 2.7 V: a wait state for each 30 MHz, and 64 lines of 128 bits for code and 8 for data.

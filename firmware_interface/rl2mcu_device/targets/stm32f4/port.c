@@ -184,8 +184,9 @@ static uint32_t lock_flash(void) {
 
 static uint32_t erase(void *context, unsigned slot, uint32_t offset) {
     const rl2mcu_config *config = context;
-    /* The first 128 KiB are five small sectors, and never in a slot. */
-    const uint32_t sector = 4 + ((uintptr_t)config->slots[slot] + offset) % 0x100000 / PAGE_BYTES;
+    /* The first 128 KiB are five small sectors, and never in a slot. Two of 16 KiB may keep the version. */
+    const uint32_t at = ((uintptr_t)config->slots[slot] + offset) % 0x100000;
+    const uint32_t sector = RL2MCU_SIGNED && at < 0x10000 ? at / 0x4000 : 4 + at / PAGE_BYTES;
     unlock_flash(FLASH_CR_SER | FLASH_CR_SNB(sector));
     FLASH_CR |= FLASH_CR_STRT;
     return lock_flash() ? 0 : PAGE_BYTES;

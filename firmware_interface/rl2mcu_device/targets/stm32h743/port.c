@@ -294,7 +294,12 @@ static int is_readable(uintptr_t sector) {
  * read a little past the end of one. If erasing does not help, the board does without slots. */
 static void erase_torn_sectors(rl2mcu_config *config) {
     const uintptr_t first = (uintptr_t)config->slots[0];
-    for (uintptr_t sector = first + 2 * config->slot_size; sector > first;) {
+#if RL2MCU_SIGNED
+    const uintptr_t end = (uintptr_t)config->versions[1] + PAGE_BYTES;
+#else
+    const uintptr_t end = first + 2 * config->slot_size;
+#endif
+    for (uintptr_t sector = end; sector > first;) {
         sector -= PAGE_BYTES;
         if (!is_readable(sector) && !(erase_sector(sector) && is_readable(sector))) config->slot_size = 0;
     }

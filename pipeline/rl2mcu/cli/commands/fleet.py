@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 import rl2mcu
-from rl2mcu.cli.options import BoardName, BundleOut, Json, OptionalPort
+from rl2mcu.cli.flag_groups import pairs
+from rl2mcu.cli.options import BoardName, BundleOut, Json, Key, OptionalPort, Trust
 from rl2mcu.cli.printing import print_json, print_table
 from rl2mcu.cli.summaries import bundle_rows, note_checks
 from rl2mcu_device.errors import CheckError, InputError, UnavailableError
@@ -45,13 +46,16 @@ def add(
     no_port: Annotated[bool, Option("--no-port", help="Clear its port.")] = False,
     recipe: Recipe = None,
     new_chip: Annotated[bool, Option("--new-chip", help="Forget the chip that sync recorded.")] = False,
+    trust: Trust = None,
     as_json: Json = False,
 ) -> None:
     """Register a device, or change its port or recipe. Creates DIR if need be."""
     if port and no_port:
         raise InputError("give --port or --no-port, and not both.")
     fleet = rl2mcu.Fleet(folder)
-    added = fleet.add(device, board=board, port="" if no_port else port, recipe=recipe, new_chip=new_chip)
+    added = fleet.add(
+        device, board=board, port="" if no_port else port, recipe=recipe, new_chip=new_chip, trust=trust
+    )
     if as_json:
         print_json(added)
     elif added.policy_id:
@@ -174,11 +178,12 @@ def sync(
     force: Annotated[
         bool, Option("--force", help="Vouch for a board's firmware, and overrule a change made by hand.")
     ] = False,
+    key: Key = None,
     as_json: Json = False,
 ) -> None:
     """Stream each reachable board its policy, bench it, and roll back if that fails."""
     share = None if stage is None else _share(stage)
-    _print_synced(rl2mcu.Fleet(folder).sync(devices or (), stage=share, force=force), as_json)
+    _print_synced(rl2mcu.Fleet(folder).sync(devices or (), stage=share, force=force, key=key), as_json)
 
 
 @command.command()
@@ -186,10 +191,11 @@ def rollback(
     folder: Folder,
     device: DeviceId,
     pin: Annotated[bool, Option("--pin", help="Also keep it on that policy.")] = False,
+    key: Key = None,
     as_json: Json = False,
 ) -> None:
     """Give a device the policy that it had before, and stream that to its board."""
-    _print_synced([rl2mcu.Fleet(folder).rollback(device, pin=pin)], as_json)
+    _print_synced([rl2mcu.Fleet(folder).rollback(device, pin=pin, key=key)], as_json)
 
 
 @command.command()
@@ -273,23 +279,30 @@ def serve(
         list[str] | None,
         Option(metavar="NAME=PATH", help="Where a report has its device, time, values, or one column."),
     ] = None,
+    mqtt: Annotated[
+        str | None,
+        Option(metavar="URL", help="Take reports from mqtt://HOST/TOPIC, and answer devices there."),
+    ] = None,
+    key: Key = None,
     as_json: Json = False,
 ) -> None:
-    """Store JSON reports from standard input; retrain and stream meanwhile."""
-    pairs = [[part.strip() for part in each.split("=", 1)] for each in field or ()]
-    if not all(len(pair) == 2 and all(pair) for pair in pairs):
-        raise InputError("--field takes NAME=PATH, such as device=end_device_ids.dev_eui.")
+    """Store JSON reports from standard input or a broker; retrain and stream meanwhile."""
     # A reader of its own, since Python cannot shut down while a thread waits on sys.stdin.
     lines = open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)  # noqa: SIM115
     served = rl2mcu.Fleet(folder).serve(
-        lines, board=board, recipe=recipe, retrain_minutes=retrain_minutes, column=column, fields=dict(pairs)
+        () if mqtt else lines,
+        board=board,
+        recipe=recipe,
+        retrain_minutes=retrain_minutes,
+        column=column,
+        fields=pairs("--field", field),
+        key=key,
+        mqtt=mqtt,
     )
     if as_json:
         print_json(served)
     else:
-        aside = f" {served.set_aside:,} were set aside." * bool(served.set_aside)
-        others = f"{served.repeated:,} were repeats and {served.bad:,} were bad"
-        print(f"Stored {served.stored:,} reports; {others}.{aside}")
+        print(served.text())
 
 
 @command.command()

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 import rl2mcu
-from rl2mcu.cli.options import BundlePath, Json
+from rl2mcu.cli.options import BundlePath, Json, Trust
 from rl2mcu.cli.printing import print_json
 
 Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
@@ -13,9 +13,9 @@ Wire = Annotated[
 ]
 
 
-def command(bundle: BundlePath, out: Out, wire: Wire = True, json: Json = False) -> None:
+def command(bundle: BundlePath, out: Out, wire: Wire = True, trust: Trust = None, json: Json = False) -> None:
     """Write a library for Arduino, PlatformIO and CMake, with an example for each."""
-    package = rl2mcu.package_bundle(bundle, out, wire=wire)
+    package = rl2mcu.package_bundle(bundle, out, wire=wire, trust=trust)
     if json:
         print_json(package)
     else:

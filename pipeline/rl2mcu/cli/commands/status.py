@@ -37,6 +37,13 @@ def _rows(status: "Status") -> Iterator[tuple[str, str]]:
         yield "kernels", f"{len(status.kernels)} linked (--json names them)"
     else:
         yield "slots", "none: a policy cannot be streamed"
+    if status.locked:
+        yield (
+            "locked",
+            f"to the keys {' and '.join(status.trusted_keys) or 'none'}, at version {status.version}",
+        )
+    if status.received_bytes:
+        yield "stream", f"cut short after {size_text(status.received_bytes)}; `rl2mcu stream` carries on"
     if status.tick_unit:
         yield "clock", f"{status.ticks_per_second:,} {status.tick_unit} a second"
     if status.stack_bytes:

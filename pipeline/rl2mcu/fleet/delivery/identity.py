@@ -98,4 +98,4 @@ def _constants_on(store: Store, device: Device, status: Status) -> str | None:
     if device.firmware_id is None and device.firmware_constants and not exported:
         # A migrated device, whose firmware was taken on trust.
         return device.firmware_constants
-    return device.constants if device.constants in exported else max(exported, default=None)
+    return device.constants if device.constants in exported else next(iter(exported), None)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from rl2mcu.envs.readings import UNNAMED
+from rl2mcu.envs.readings import UNNAMED, VAGUE_NAMES
 from rl2mcu.fleet.store.database import Store
 from rl2mcu.fleet.store.records import Device
 from rl2mcu.progress import log
@@ -18,6 +18,13 @@ def expected_columns(device: Device) -> Sequence[str]:
 def match_columns(device: Device, given: Sequence[str]) -> list[str]:
     """The device's own spelling of each. A name that it does not have yet comes back as it is."""
     known, settings = expected_columns(device), device.settings
+    if (
+        settings.one_quantity
+        and len(given) == 1
+        and name_key(given[0]) in VAGUE_NAMES
+        and given[0] not in known
+    ):
+        given = [UNNAMED]
     spellings = {name_key(name): name for name in known}
     names = [spellings.get(name_key(name), name) for name in given]
     if len({*map(name_key, names)}) < len(names) or "time" in map(name_key, names):
@@ -41,7 +48,9 @@ def match_columns(device: Device, given: Sequence[str]) -> list[str]:
 
 def take_columns(store: Store, device: Device, given: Sequence[str]) -> list[str]:
     """As `match_columns`, and the device gains those that are new."""
-    names, had = match_columns(device, given), device.column_names
+    if {*given} <= {*(had := device.column_names)} & {*(device.settings.columns or had)}:
+        return list(given)
+    names = match_columns(device, given)
     if not (new := [name for name in names if name not in had]):
         return names
     if _names_the_unnamed(device, names):

@@ -30,14 +30,17 @@ def read_own(path: Path, device: Device, columns: Sequence[str], device_column: 
     """Of a log that names several devices, only this one's rows."""
     logs = read_devices(path, columns, expected_columns(device), device_column)
     if len(logs) == 1 and not device_column:
-        return next(iter(logs.values()))
-    if not (own := [each for name, each in logs.items() if device_key(name) == device_key(device.id)]):
+        ((name, own),) = logs.items()
+        if name and device_key(name) != device_key(device.id):
+            log.warning("%s calls its device %s. It is taken to be %s.", path.name, name, device.id)
+        return own
+    if not (found := [each for name, each in logs.items() if device_key(name) == device_key(device.id)]):
         raise InputError(
             f"{path.name} has rows for {', '.join([*logs][:10])}, and none for {device.id}.\n"
             "  `rl2mcu fleet import` stores each device's rows."
         )
     log.info("%s: only the rows of %s are read. `fleet import` reads every device's.", path.name, device.id)
-    return own[0]
+    return found[0]
 
 
 def store_log(store: Store, device: Device, columns: Columns) -> Taken:

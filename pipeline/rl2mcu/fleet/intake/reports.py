@@ -29,6 +29,12 @@ class Served(msgspec.Struct):
     bad: int = 0
     set_aside: int = 0
 
+    def text(self) -> str:
+        others = f"{self.repeated:,} were repeats and {self.bad:,} were bad"
+        return f"Stored {self.stored:,} reports; {others}." + f" {self.set_aside:,} were set aside." * bool(
+            self.set_aside
+        )
+
 
 class Reports:
     """`fields` gives the dotted path to the device, the time, an object of `values`, or any one column."""

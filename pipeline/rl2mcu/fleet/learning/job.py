@@ -1,6 +1,8 @@
 """All the work of an update: train, gate and export. Plain data goes in and out, so any machine can do it."""
 
+import math
 import re
+import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ from msgspec.structs import replace
 
 from rl2mcu.envs.flat import SoloEnv
 from rl2mcu.fleet.learning.agent import learn, resume
-from rl2mcu.fleet.learning.gate import Verdict, compiled_player, judge, player
+from rl2mcu.fleet.learning.gate import Player, Verdict, compiled_player, judge, player
 from rl2mcu.fleet.learning.history import DAY_SECONDS, History, Split
 from rl2mcu.fleet.policies.bundles import Target, bundle_in, write_bundle
 from rl2mcu.fleet.policies.weights import save_weights, weights_in
@@ -20,16 +22,17 @@ from rl2mcu.fleet.recipe import recipe_in
 from rl2mcu.fleet.store.records import Policy
 from rl2mcu.fleet.task import Stretches, firmware_side, open_task
 from rl2mcu.lower.host import compile_program
-from rl2mcu.tensorflow_setup import require_tensorflow
+from rl2mcu.train.actors import BehaviourPolicy
 from rl2mcu.train.checkpoint import write_checkpoint
 from rl2mcu.train.learners import choose_training_runtime
 from rl2mcu.train.recipe import Batched, Recipe
 from rl2mcu.train.view import view_of
-from rl2mcu_device.errors import InputError
+from rl2mcu_device.errors import InputError, Rl2mcuError
 from rl2mcu_device.image import decode_image
 from rl2mcu_device.scratch import scratch_folder
 
 CHECKPOINT = "checkpoint.npz"
+_MOST_NOTES = 4
 
 Files = dict[str, bytes]
 
@@ -79,25 +82,21 @@ class Done:
     """By device."""
 
 
+class _DeviceEnvs(NamedTuple):
+    split: Split
+    training: list[SoloEnv]
+    judging: SoloEnv
+
+
 def do_job(job: Job) -> Done | None:
     """None if there are too few readings."""
-    notes: list[str] = []
-    if not (splits := [split for history in job.histories if (split := history.split(notes))]):
-        return None
-    require_tensorflow("Training")
+    # Before an environment can import TensorFlow.
     choose_training_runtime()
     with scratch_folder() as scratch, ExitStack() as stack:
-        recipe, current, out = _own_recipe(job), job.current, scratch / "out"
-
-        def opened(stretches: Stretches, training: bool) -> SoloEnv:
-            return stack.enter_context(closing(open_task(recipe, stretches, training=training)))
-
-        copies = -(-recipe.copies // len(splits))
-        envs = [opened(split.training, True) for split in splits for _ in range(copies)]
-        if len({env.members for env in envs}) > 1:
-            raise InputError(
-                "the devices' environments have different spaces, so one policy cannot serve them."
-            )
+        recipe, current, out, notes = _own_recipe(job), job.current, scratch / "out", list[str]()
+        if not (devices := _open_environments(job, recipe, stack, notes)):
+            return None
+        envs = [env for device in devices for env in device.training]
         side = firmware_side(recipe, envs[0])
         if current and current.constants != side.constants:
             current = None
@@ -107,16 +106,10 @@ def do_job(job: Job) -> Done | None:
         checkpoint = None if job.checkpoint is None else _write(scratch, {CHECKPOINT: job.checkpoint})
         run = resume(recipe, envs[0], checkpoint, weights, notes)
         actor = learn(run, envs, job.new_minutes, job.seed)
-
-        judging, (member,) = [opened(split.held_out, False) for split in splits], run.task.members
-        players = [[player(view_of(env, recipe), actor.act)] for env in judging]
-        if current:
-            compiled = compile_program(decode_image(current.image), member.observation, member.action)
-            players = [
-                [*new, compiled_player(env, compiled)] for new, env in zip(players, judging, strict=True)
-            ]
-        verdict, policy_ids = judge(players), {}
         write_checkpoint(run, out / CHECKPOINT)
+
+        players = _players([device.judging for device in devices], recipe, actor, current)
+        verdict, policy_ids = judge(players), {}
         for name, target in job.targets.items() if verdict.passes else ():
             visited = run.task.newest(players[0][0](0).observations)
             bundle = write_bundle(out / name, actor, run.task, target, side, job.source, visited)
@@ -125,9 +118,51 @@ def do_job(job: Job) -> Done | None:
         files = {
             path.relative_to(out).as_posix(): path.read_bytes() for path in out.rglob("*") if path.is_file()
         }
-    reason = "; ".join([f"{_held_out(splits)} {verdict}", *list(dict.fromkeys(notes))[:4]])
+    splits = [device.split for device in devices]
+    reason = "; ".join([f"{_held_out(splits)} {verdict}", *list(dict.fromkeys(notes))[:_MOST_NOTES]])
     kept = {split.training.device: split.splits for split in splits}
     return Done(verdict, reason, files, policy_ids, side.constants, run.steps, kept)
+
+
+def _open_environments(job: Job, recipe: Recipe, stack: ExitStack, notes: list[str]) -> list[_DeviceEnvs]:
+    """Among several devices, one that cannot be used is left out."""
+
+    def opened(stretches: Stretches, training: bool) -> SoloEnv:
+        return stack.enter_context(closing(open_task(recipe, stretches, training=training)))
+
+    devices, errors, copies = [], [], math.ceil(recipe.copies / len(job.histories))
+    for history in job.histories:
+        try:
+            if split := history.split(notes):
+                training = [opened(split.training, True) for _ in range(copies)]
+                devices.append(_DeviceEnvs(split, training, opened(split.held_out, False)))
+        except Exception as error:
+            errors.append(error)
+            notes.insert(0, f"{history.device} was left out ({in_words(error)})")
+    if errors and not devices:
+        raise errors[0]
+    if len({env.members for device in devices for env in device.training}) > 1:
+        raise InputError("the devices' environments have different spaces, so one policy cannot serve them.")
+    return devices
+
+
+def _players(
+    envs: Sequence[SoloEnv], recipe: Recipe, actor: BehaviourPolicy, current: Current | None
+) -> list[list[Player]]:
+    """The current policy is played as its board runs it, so it may be of any recipe."""
+    new = [player(view_of(env, recipe), actor.act) for env in envs]
+    if current is None:
+        return [[each] for each in new]
+    (member,) = envs[0].members
+    compiled = compile_program(decode_image(current.image), member.observation, member.action)
+    return [[each, compiled_player(env, compiled)] for each, env in zip(new, envs, strict=True)]
+
+
+def in_words(error: Exception) -> str:
+    if isinstance(error, Rl2mcuError):
+        return " ".join(str(error).split())
+    *_, place = traceback.extract_tb(error.__traceback__)
+    return f"{type(error).__name__} at line {place.lineno} of {Path(place.filename).name}: {error}"
 
 
 def write_files(folder: Path, files: Files) -> None:

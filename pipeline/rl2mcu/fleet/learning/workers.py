@@ -1,11 +1,9 @@
 """Carry out many updates, here or on a Ray cluster. Only this process touches the fleet's folder."""
 
-import traceback
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
-from rl2mcu.fleet.learning.job import Done, Job, do_job
+from rl2mcu.fleet.learning.job import Done, Job, do_job, in_words
 from rl2mcu.fleet.learning.shared import SharedUpdate
 from rl2mcu.fleet.learning.updates import OwnUpdate, Update
 from rl2mcu.tensorflow_setup import require_tensorflow
@@ -34,7 +32,7 @@ def _planned(update: Planned) -> Job | Update:
     try:
         return update.plan()
     except (Rl2mcuError, OSError) as error:
-        return update.failed(_in_words(error))
+        return update.failed(in_words(error))
 
 
 def _work(job: Job) -> _Result:
@@ -42,14 +40,7 @@ def _work(job: Job) -> _Result:
     try:
         return do_job(job)
     except Exception as error:
-        return _in_words(error)
-
-
-def _in_words(error: Exception) -> str:
-    if isinstance(error, Rl2mcuError):
-        return " ".join(str(error).split())
-    *_, place = traceback.extract_tb(error.__traceback__)
-    return f"{type(error).__name__} at line {place.lineno} of {Path(place.filename).name}: {error}"
+        return in_words(error)
 
 
 def _work_here(jobs: Iterable[tuple[Planned, Job | Update]]) -> Iterator[tuple[Planned, _Result | Update]]:
@@ -66,7 +57,7 @@ def _work_on_cluster(
 ) -> Iterator[tuple[Planned, _Result | Update]]:
     """A job carries its readings and checkpoint, and gives back files, so workers need no shared disk."""
     task = ray.remote(num_cpus=1, max_retries=_TRIES_AFTER_A_WORKER_DIES)(_work)
-    running: dict[Any, Planned] = {}
+    running, most_running = dict[Any, Planned](), 2 * ray.cluster_resources().get("CPU", 1)
 
     def first_done() -> tuple[Planned, _Result]:
         (done,), _ = ray.wait(list(running))
@@ -82,7 +73,7 @@ def _work_on_cluster(
             yield update, job
             continue
         running[task.remote(job)] = update
-        while len(running) > 2 * ray.cluster_resources().get("CPU", 1):
+        while len(running) > most_running:
             yield first_done()
     while running:
         yield first_done()

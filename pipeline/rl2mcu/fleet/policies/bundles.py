@@ -95,7 +95,9 @@ def write_bundle(
         folder / "bundle",
         board=board,
         sample=sample,
-        provenance=Provenance(source=source, rung="greedy", verified=(check,)),
+        provenance=Provenance(
+            source=source, rung="greedy", verified=(check,), trusted_keys=tuple(target.trust.split())
+        ),
         original=original,
         kernels=kernels,
         mark=side.constants.encode(),

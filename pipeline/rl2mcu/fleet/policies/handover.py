@@ -7,6 +7,7 @@ import numpy as np
 
 from rl2mcu.export.bundle import Bundle, check_replaceable, is_bundle, open_compiled
 from rl2mcu.export.policy import export_policy
+from rl2mcu.export.trust import lock_bundle
 from rl2mcu.fleet.policies.bundles import add_files, bundle_of, member_of, policy_of
 from rl2mcu.fleet.policies.weights import restored
 from rl2mcu.fleet.store.database import Store
@@ -37,7 +38,8 @@ def export_device(store: Store, device: Device, out: Path) -> Bundle:
         )
         with writing(out / "policy", implied=SAVED_POLICY_FILES * was_ours) as staged:
             shutil.copytree(saved, staged, dirs_exist_ok=True)
-    add_files(open_compiled(bundle, "C"), current.task_files())
+    bundle = lock_bundle(open_compiled(bundle, "C"), tuple(device.trust.split()))
+    add_files(bundle, current.task_files())
     with store.transaction():
         store.add_exports([(bundle.manifest.policy_id, policy.constants)])
     return bundle
