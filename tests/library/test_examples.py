@@ -16,6 +16,7 @@ from support import need
 from support.firmware import board_file
 from support.nor_board import dense, recurrent
 from support.sample_bundles import bundle_of
+from support.signing import key_file
 from support.stand_ins import CORE_MACROS, STAND_INS, Workshop, partitions, switched_on, used_flash
 
 MHZ = {
@@ -234,6 +235,20 @@ def test_platformio_is_given_the_boards_own_environments(name, platform, boards,
     assert [each["board"] for each in settings.values() if "board" in each] == boards
     assert f"env:{settings['platformio']['default_envs']}" in settings
     assert (example / settings["env"].get("board_build.partitions", "src/main.cpp")).is_file()
+
+
+@pytest.mark.parametrize("name", ["teensy41", "esp32", "nano33ble"])
+def test_locked_example_keeps_its_version_through_a_reset(name, workshop, bundle_for, tmp_path):
+    platform, key, flash = load_board(name).platform, key_file(1), tmp_path / "flash"
+    program = workshop.build(
+        rl2mcu.package_bundle(bundle_for(name), tmp_path / "library", trust=f"{key}.pub"), platform
+    )
+    used_flash(flash, platform)
+    with switched_on(program, flash) as port:
+        rl2mcu.stream_bundle(bundle_for("esp32-c3", 1), port, key=key, version=5)
+        rl2mcu.roll_back(port, key=key, version=6)
+    with switched_on(program, flash) as port, pytest.raises(CheckError, match="has had version 6"):
+        rl2mcu.stream_bundle(bundle_for("esp32-c3", 1), port, key=key, version=5)
 
 
 def test_a_fleets_sensor_node_has_slots_in_flash(workshop, tmp_path):
