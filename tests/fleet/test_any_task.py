@@ -51,7 +51,7 @@ PPO = 'algorithm = "ppo"\nsteps = 8000\ncollect_steps = 256\n'
 @pytest.mark.parametrize(
     ("text", "kind"),
     [
-        (DQN + 'frames = 3\nnormalize = "running"', "masked"),
+        pytest.param(DQN + 'frames = 3\nnormalize = "running"', "masked", marks=pytest.mark.slow),
         (PPO + 'memory = "gru"\nmemory_size = 4', "discrete"),
         (f'algorithm = "sac"\n{ONLINE}', "box"),
         pytest.param(PPO.replace("8000", "30000"), "box", marks=pytest.mark.slow),
@@ -65,7 +65,7 @@ PPO = 'algorithm = "ppo"\nsteps = 8000\ncollect_steps = 256\n'
     ],
     ids=lambda value: value.split()[2].strip('"') if " " in value else value,
 )
-def test_each_trainer_learns_a_users_task_and_its_c_acts_as_its_saved_policy(text, kind, tmp_path):
+def test_each_trainer_learns_a_users_task_and_its_c_acts_as_its_saved_policy(text, kind, tmp_path, caplog):
     fleet = valves(tmp_path, text, kind=kind)
     assert (fleet.status()[0].state, fleet.sync()[0].detail) == ("untrained", "it has no policy yet")
     (update,) = fleet.train()
@@ -76,6 +76,7 @@ def test_each_trainer_learns_a_users_task_and_its_c_acts_as_its_saved_policy(tex
     if kind in ("masked", "discrete"):
         _, ladders = fleet.export("pump/1", tmp_path / "out").vectors()
         np.testing.assert_array_equal(ladders, Bundle.open(fleet.status()[0].bundle).vectors()[1])
+        assert ("sorts a Dict" in caplog.text) == (kind == "masked")
 
 
 @pytest.mark.slow

@@ -114,7 +114,6 @@ def test_a_recipes_columns_are_found_without_being_named_and_no_other_is_taken(f
 
 def test_one_file_fills_many_devices_or_none(fleet, log):
     rows = [f"AA-BB-CC-00-00-01,{MONDAY},1", f"Küche,{MONDAY},2", f"küche ,{MONDAY + 60},3"]
-    path = log("\n".join(["room,time,value", *rows]))
     with pytest.raises(InputError, match="--device-column"):
         fleet.import_log(log("\n".join(["room,time,value", *rows[1:]])))
     assert fleet.import_log(log("\n".join(["room,time,value", *rows])), device_column="room") == {
@@ -125,6 +124,8 @@ def test_one_file_fills_many_devices_or_none(fleet, log):
         fleet.import_log(log(f"device,time,value\nattic,{MONDAY - 1},1\nKüche,{MONDAY},9\n"))
     assert [(device.id, device.readings) for device in fleet.status()] == [("Küche", 2), (A, 1)]
     assert fleet.ingest(A, log(f"device,time,value\n{A},{MONDAY + 5},1\n{B},{MONDAY + 6},1\n")) == 1
+    assert fleet.ingest("küche", log(f"time,Site,value\n{MONDAY + 7},attic,1\n{MONDAY + 8},KÜCHE,1\n")) == 1
+    path = log(f"device,time,value\n{A},{MONDAY},1\n{B},{MONDAY},1\n")
     with pytest.raises(InputError, match="none for Küche"):
         fleet.ingest("Küche", path)
 

@@ -43,15 +43,20 @@ def read_log(
     usual: Sequence[str] = (),
     device_column: str | None = None,
     identify: Callable[[str], str] = str,
+    is_wanted: Callable[[str], bool] | None = None,
 ) -> dict[str, Columns]:
     """The columns of each device that a log names, or of "" if it names none.
 
     One of `columns` may be NAME=HEADER. With none, those of the `usual` ones that the log has are read.
-    `identify` gives one spelling for each device's name.
+    `identify` gives one spelling for each device's name. A column of words is taken to name the devices,
+    whatever it is called, if one of them `is_wanted`.
     """
     table = read_table(path)
     clock = _time_columns(table)
     named = table.column(device_column) if device_column else table.find(*_DEVICES)
+    if named is None and is_wanted:
+        words = (at for at in range(table.width) if at not in clock and table.is_remarks(at))
+        named = next((at for at in words if any(map(is_wanted, {*table.texts(at)}))), None)
     chosen = _chosen(table, columns, usual, (*clock, named))
     seconds, values = table.times(*clock), table.numbers(list(chosen.values()), blanks=True)
     for at, column in zip(chosen.values(), values.T, strict=True):

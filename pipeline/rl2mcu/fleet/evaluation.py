@@ -1,16 +1,17 @@
 """Run a device's exported policy on a log, beside what it might have had instead."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from rl2mcu.envs.readings import aligned
+from rl2mcu.envs.flat import Member
+from rl2mcu.envs.readings import Columns, aligned
 from rl2mcu.files import sealed
 from rl2mcu.fleet.intake.columns import expected_columns, match_columns
-from rl2mcu.fleet.intake.logs import read_own
 from rl2mcu.fleet.learning.gate import compiled_player, paired_returns, player
 from rl2mcu.fleet.learning.history import History
 from rl2mcu.fleet.policies.bundles import bundle_in, bundle_of
@@ -18,6 +19,7 @@ from rl2mcu.fleet.recipe import recipe_in
 from rl2mcu.fleet.store.database import Store
 from rl2mcu.fleet.store.records import Device
 from rl2mcu.fleet.task import Stretches, offered_by, open_task
+from rl2mcu.layout import Floats
 from rl2mcu_device.errors import InputError
 
 
@@ -31,15 +33,9 @@ class Returns(msgspec.Struct, frozen=True):
         return [("", "mean return"), *((name, f"{mean:.5g}") for name, mean in self.returns.items())]
 
 
-def evaluate_device(
-    store: Store, device: Device, log: Path, columns: Sequence[str], plot: Path | None
-) -> Any:
+def evaluate_device(store: Store, device: Device, log: Path, given: Columns, plot: Path | None) -> Any:
     """Returns, unless the environment has an `evaluation` of its own."""
-    recipe, bundle, given = (
-        recipe_in(device.recipe),
-        bundle_of(store.folder, device),
-        read_own(log, device, columns),
-    )
+    recipe, bundle = recipe_in(device.recipe), bundle_of(store.folder, device)
     named = dict(zip(match_columns(device, [*given]), given.values(), strict=True))
     if absent := [name for name in device.settings.columns if name not in named]:
         raise InputError(f"{log.name} has no {', '.join(absent)}, which the recipe needs.")
@@ -56,10 +52,7 @@ def evaluate_device(
         for shared in [*store.shared(device.recipe).values()][:1]:
             players["shared"] = compiled_player(env, bundle_in(store.folder / shared.folder).host_build())
         for name, act in (offered_by(env, "baselines") or dict)().items():
-            players[name] = player(
-                env,
-                lambda seen, act=act: member.action.flatten(act(member.observation.restore(seen))),  # type: ignore[misc]
-            )
+            players[name] = player(env, partial(_flat_action, member, act))
         returns = paired_returns([*players.values()])
     result = Returns(
         bundle.manifest.policy_id, len(returns), dict(zip(players, returns.mean(0).tolist(), strict=True))
@@ -67,6 +60,10 @@ def evaluate_device(
     if plot:
         _draw(plot, result)
     return result
+
+
+def _flat_action(member: Member, act: Callable[[Any], Any], observation: Floats) -> Floats:
+    return member.action.flatten(act(member.observation.restore(observation)))
 
 
 def _draw(path: Path, result: Returns) -> None:

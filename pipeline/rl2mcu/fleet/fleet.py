@@ -161,11 +161,18 @@ class Fleet:
         return sorted(updates, key=lambda update: update.device)
 
     def evaluate(
-        self, device: str, log: str | Path, *, column: Names = None, plot: str | Path | None = None
+        self,
+        device: str,
+        log: str | Path,
+        *,
+        column: Names = None,
+        device_column: str | None = None,
+        plot: str | Path | None = None,
     ) -> Any:
         """Run the device's exported policy on a log, beside the shared policy and its task's baselines."""
         known = self._store.device(device)
-        return evaluate_device(self._store, known, Path(log), _listed(column), Path(plot) if plot else None)
+        columns = read_own(Path(log), known, _listed(column), device_column)
+        return evaluate_device(self._store, known, Path(log), columns, Path(plot) if plot else None)
 
     def sync(
         self, devices: Sequence[str] = (), *, stage: float | None = None, force: bool = False, key: Key = None

@@ -155,13 +155,14 @@ def evaluate(
     device: DeviceId,
     log: Log,
     column: Column = None,
+    device_column: DeviceColumn = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Also draw them, as .png, .svg or .pdf.")
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Run a device's policy on a log, beside the shared policy and its task's baselines."""
-    result = rl2mcu.Fleet(folder).evaluate(device, log, column=column, plot=plot)
+    result = rl2mcu.Fleet(folder).evaluate(device, log, column=column, device_column=device_column, plot=plot)
     if as_json:
         print_json(result)
     else:

@@ -1,6 +1,7 @@
 """Store a log: all of it, or none."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import repeat
 from pathlib import Path
 
@@ -15,7 +16,11 @@ from rl2mcu_device.errors import InputError
 
 
 def read_devices(
-    path: Path, columns: Sequence[str], usual: Sequence[str], device_column: str | None = None
+    path: Path,
+    columns: Sequence[str],
+    usual: Sequence[str],
+    device_column: str | None = None,
+    wanted: str | None = None,
 ) -> dict[str, Columns]:
     """By the first spelling of each device's name."""
     spellings: dict[str, str] = {}
@@ -23,12 +28,24 @@ def read_devices(
     def identify(cell: str) -> str:
         return spellings.setdefault(device_key(cell), device_id(cell))
 
-    return read_log(path, columns, usual=usual, device_column=device_column, identify=identify)
+    def is_wanted(cell: str) -> bool:
+        with suppress(InputError):
+            return device_key(cell) == device_key(str(wanted))
+        return False
+
+    return read_log(
+        path,
+        columns,
+        usual=usual,
+        device_column=device_column,
+        identify=identify,
+        is_wanted=is_wanted if wanted else None,
+    )
 
 
 def read_own(path: Path, device: Device, columns: Sequence[str], device_column: str | None = None) -> Columns:
     """Of a log that names several devices, only this one's rows."""
-    logs = read_devices(path, columns, expected_columns(device), device_column)
+    logs = read_devices(path, columns, expected_columns(device), device_column, device.id)
     if len(logs) == 1 and not device_column:
         ((name, own),) = logs.items()
         if name and device_key(name) != device_key(device.id):
@@ -56,7 +73,7 @@ def store_log(store: Store, device: Device, columns: Columns) -> Taken:
     taken = store_values(store, device, values)
     if taken.set_aside:
         log.warning(
-            f"{device.id}: {taken.set_aside:,} readings are set aside: their time or value is outside the "
-            "limits in the recipe's [fleet] table."
+            f"{device.id}: {taken.set_aside:,} of its readings are set aside, for a time or a value "
+            "outside the limits in the recipe's [fleet] table."
         )
     return taken

@@ -54,11 +54,11 @@ class History:
                 raise InputError(f"{self.device} has no recent readings of {absent}, which its recipe needs.")
             notes.append(f"there are no recent readings of {absent}")
         readings, filled = aligned(columns)
-        notes += [f"{filled:,} missing values were filled with the one before"] * bool(filled)
+        notes += [f"gaps filled with the value before: {filled:,}"] * bool(filled)
         if early := max(
             np.searchsorted(each.milliseconds, round(1000 * readings["time"][0])) for each in columns.values()
         ):
-            notes.append(f"{early:,} readings from before every column had begun were not used")
+            notes.append(f"unused readings, from before every column had begun: {early:,}")
         return Stretches(self.device, readings)
 
     def split(self, notes: list[str]) -> Split | None:

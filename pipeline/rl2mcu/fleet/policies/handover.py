@@ -13,6 +13,8 @@ from rl2mcu.fleet.policies.weights import restored
 from rl2mcu.fleet.store.database import Store
 from rl2mcu.fleet.store.records import Device
 from rl2mcu.folders import SAVED_POLICY_FILES, read_checksums, writing
+from rl2mcu.layout import layout_digest
+from rl2mcu.progress import log
 from rl2mcu_device.scratch import scratch_folder
 
 
@@ -39,6 +41,16 @@ def export_device(store: Store, device: Device, out: Path) -> Bundle:
         with writing(out / "policy", implied=SAVED_POLICY_FILES * was_ours) as staged:
             shutil.copytree(saved, staged, dirs_exist_ok=True)
     bundle = lock_bundle(open_compiled(bundle, "C"), tuple(device.trust.split()))
+    if (
+        len({layout_digest(each.manifest.observation, each.manifest.action) for each in (bundle, current)})
+        > 1
+    ):
+        log.warning(
+            "TensorFlow sorts a Dict by its keys, so this bundle's layout is not that of the fleet's policies. "
+            "Flash a board of the fleet from %s.",
+            current.folder,
+        )
+        return bundle
     add_files(bundle, current.task_files())
     with store.transaction():
         store.add_exports([(bundle.manifest.policy_id, policy.constants)])
