@@ -34,6 +34,11 @@ def test_what_is_no_name_is_refused_and_makes_nothing(typed, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_name_is_one_device_in_any_case_or_width(fleet):
+    spellings = "Room 1", "ROOM\u00a01", "\uff52\uff4f\uff4f\uff4d 1"
+    assert {fleet.add(spelling).id for spelling in spellings} == {"Room 1"}
+
+
 def test_ingesting_twice_changes_nothing_and_a_contradiction_stores_nothing(fleet, tmp_path):
     log, rows = tmp_path / "log.csv", readings(0, last=100)
     assert [fleet.ingest(A, write_log(log, part)) for part in (rows[:60], rows[:60], rows[40:80])] == [

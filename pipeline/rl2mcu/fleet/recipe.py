@@ -79,7 +79,7 @@ def recipe_in(text: str) -> Recipe:
 
 @lru_cache(maxsize=256)
 def settings_in(text: str) -> Settings:
-    return msgspec.convert(recipe_in(text).fleet, Settings)
+    return msgspec.convert(recipe_in(text).fleet, Settings, strict=False)
 
 
 def _finite(pair: Any) -> Any:

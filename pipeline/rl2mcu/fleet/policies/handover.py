@@ -46,7 +46,7 @@ def export_device(store: Store, device: Device, out: Path) -> Bundle:
         > 1
     ):
         log.warning(
-            "TensorFlow sorts a Dict by its keys, so this bundle's layout is not that of the fleet's policies. "
+            "TensorFlow sorts a Dict by its keys, so this bundle's layout is not that of the fleet's. "
             "Flash a board of the fleet from %s.",
             current.folder,
         )

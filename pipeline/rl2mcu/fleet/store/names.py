@@ -6,6 +6,8 @@ import unicodedata
 from rl2mcu_device.errors import InputError
 
 _LONGEST = 128
+_PART_OF_WORDS = dict.fromkeys(map(ord, "\u00a0\u200c\u200d\u3000"))
+"""Spaces and joiners that Python does not call printable."""
 _SEPARATORS = re.compile(r"^eui-|[:.\- ]")
 _ADDRESS = re.compile(r"[0-9a-f]{12}|[0-9a-f]{16}")
 
@@ -15,7 +17,7 @@ def device_id(typed: str) -> str:
     name = unicodedata.normalize("NFC", typed.strip())
     if _ADDRESS.fullmatch(digits := _SEPARATORS.sub("", name.lower())):
         return digits
-    if not (0 < len(name) <= _LONGEST and name.isprintable()):
+    if not (0 < len(name) <= _LONGEST and name.translate(_PART_OF_WORDS).isprintable()):
         raise InputError(
             f"{typed[:60]!r} is no name for a device, which is 1 to {_LONGEST} printable characters."
         )
@@ -23,8 +25,8 @@ def device_id(typed: str) -> str:
 
 
 def device_key(typed: str) -> str:
-    """Names that differ only in letter case are one device."""
-    return device_id(typed).casefold()
+    """Names that differ only in the case or the width of their letters are one device."""
+    return unicodedata.normalize("NFKC", device_id(typed)).casefold()
 
 
 def folder_name(name: str, number: int) -> str:
