@@ -51,8 +51,8 @@ def power_cuts_on_chips():
 
 def verifier():
     yield "verifier on", "flash", "stack", "message bytes", "cycles", "slowest, in cycles", "seconds"
-    for name in ("microbit-v2", "microbit-v1"):
-        board, sizes = load_board(name), (212, 18_720, load_board(name).flash_bytes // 2)
+    for name in ("microbit-v2", "nrf52840-dk", "microbit-v1"):
+        board, sizes = load_board(name), (212, 18_720, load_board(name).free_flash_bytes // 2)
         with tempfile.TemporaryDirectory() as folder:
             flash, counts = cost_on(name, Path(folder), sizes)
         for size, count in zip(sizes, counts, strict=True):

@@ -14,6 +14,9 @@ from rl2mcu_device.scratch import scratch_folder
 CHECKSUMS = "rl2mcu.sha256"
 FORMAT_VERSION = 1
 
+GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
+"""A user may name a SavedModel by one of these, in place of its folder."""
+
 SAVED_POLICY_FILES = (
     *("saved_model.pb", "fingerprint.pb", "policy_specs.pbtxt", "observations.npy"),
     *("variables/variables.index", "variables/variables.data-00000-of-00001"),

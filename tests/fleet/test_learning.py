@@ -1,5 +1,6 @@
 import contextlib
 import dataclasses
+import json
 import os
 import shutil
 import signal
@@ -109,6 +110,23 @@ def test_a_new_recipe_keeps_the_readings_and_the_policy_and_learns_them_again(fl
     after = fleet.add(A, recipe=tmp_path / "other.toml")
     assert (after.readings, after.policy_id) == (2000, before.policy_id)
     assert [update.outcome in ("replaced", "kept") for update in fleet.train()] == [True, False]
+
+
+def test_a_sensor_with_a_battery_and_quick_intervals_starts_and_learns(tmp_path):
+    settings = "battery_price = 20\nintervals = [0.5, 2, 8, 32]\n"
+    with Fleet(tmp_path / "fleet") as fleet:
+        assert (
+            Bundle.open(
+                fleet.add(A, recipe=quick_recipe(tmp_path, settings)).bundle
+            ).manifest.observation.size
+            == 5
+        )
+        lines = [json.dumps({"device": A, "time": t, "value": v, "battery": 80}) for t, v in readings(1)]
+        fleet.serve(lines, column=["value", "battery"], retrain_minutes=10**6)
+        assert fleet.train()[0].outcome == "replaced"
+        result = fleet.evaluate(A, write_log(tmp_path / "later.csv", readings(2)))
+    # With no column for it, the battery is half full.
+    assert result.policy.cost == (30 + 10) * result.policy.reports + result.policy.stale_minutes
 
 
 def test_export_takes_the_saved_policy_down_the_ladder(trained, tmp_path):

@@ -90,7 +90,8 @@ class Workshop:
         return program
 
     def _object(self, file, *flags):
-        out = self._folder / f"{hashlib.sha256(file.read_bytes()).hexdigest()}.o"
+        texts = b"".join(path.read_bytes() for path in sorted(file.parent.glob(f"{file.stem}.[ch]")))
+        out = self._folder / f"{hashlib.sha256(texts).hexdigest()}.o"
         if not out.exists():
             _run("gcc", "-c", *flags, file, "-o", out)
         return out

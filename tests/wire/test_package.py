@@ -13,6 +13,7 @@ from rl2mcu_device.boards import load_board
 from rl2mcu_device.emulators.line import serial_line
 from rl2mcu_device.targets import target_of
 from support import need
+from support.fleets import quick_recipe
 from support.nor_board import dense, recurrent
 from support.sample_bundles import bundle_of
 
@@ -87,9 +88,14 @@ def test_arduino_example_builds_without_the_wire(bundle, tmp_path):
     assert recurrent().program.weights in build_with_arduino(package, tmp_path / "build").read_bytes()
 
 
-def test_sensor_node_example_builds_with_the_policy_of_a_fleets_device(tmp_path):
+@pytest.mark.parametrize(
+    "settings", ["", "battery_price = 1\nintervals = [0.5, 8]"], ids=["minutes", "seconds"]
+)
+def test_sensor_node_example_builds_with_the_policy_of_a_fleets_device(settings, tmp_path):
     with Fleet(tmp_path / "fleet") as fleet:
-        bundle = Bundle.open(fleet.add("aabbcc000001", board="arduino-uno").bundle)
+        bundle = Bundle.open(
+            fleet.add("aabbcc000001", board="arduino-uno", recipe=quick_recipe(tmp_path, settings)).bundle
+        )
     package = package_bundle(bundle, tmp_path / "libraries" / "sensor")
     symbols = run("avr-nm", build_with_arduino(package, tmp_path / "build", "sensor_node"))
     assert "policy_weights" in symbols

@@ -28,12 +28,15 @@ def note_checks(bundle: "Bundle") -> None:
 
 def bundle_rows(bundle: "Bundle") -> Iterator[Row]:
     from rl2mcu.device.firmware import built_bytes
+    from rl2mcu_device.keys import key_id
 
     manifest, board = bundle.manifest, bundle.board
     yield "bundle", str(bundle.folder)
     yield "policy", f"{manifest.policy_id}, from {manifest.source}"
     yield "rung", manifest.rung
     yield "precision", manifest.precision
+    if manifest.trusted_keys:
+        yield "locked", f"to the key {' and '.join(map(key_id, manifest.trusted_keys))}"
     yield "weights", _share(manifest.flash_bytes, board.free_flash_bytes, board.name)
     if total := built_bytes(bundle):
         yield "flash", f"{size_text(total)} in all: the weights, their code and our firmware"

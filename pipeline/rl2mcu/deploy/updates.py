@@ -10,7 +10,7 @@ from rl2mcu.progress import log, progress_bar
 from rl2mcu.units import size_text
 from rl2mcu_device.errors import CheckError
 from rl2mcu_device.link import Link, Signature
-from rl2mcu_device.session import SilentError
+from rl2mcu_device.session import RestartedError, SilentError
 from rl2mcu_device.signing import signer_for
 from rl2mcu_device.status import Status
 
@@ -49,6 +49,7 @@ def stream_bundle(
 
     compiled, signer = open_compiled(bundle, "image to stream", CheckError), signer_for(key, version)
     connection, image, deadline = Connection(port, baud, dtr, rts), compiled.image, time.monotonic() + wait
+    status = None
     while True:
         try:
             with connection.link(compiled.board) as link:
@@ -63,9 +64,14 @@ def stream_bundle(
                 return stream_image(
                     link, image, signer or (signature_of(compiled) if status.locked else None)
                 )
-        except SilentError:
-            if time.monotonic() >= deadline:
-                raise
+        except (SilentError, RestartedError) as error:
+            if time.monotonic() < deadline:
+                continue
+            if status and status.resumes:
+                raise type(error)(
+                    f"{error}\n  The same command will carry on from where this one stopped."
+                ) from error
+            raise
 
 
 def check_layout(bundle: "Bundle", status: Status) -> None:

@@ -52,14 +52,18 @@ def build_firmware(bundle: Bundle | Path | str, *, toolchain: ToolchainName | No
                 f"a locked firmware leaves {board.name} no room for two slots and its version.\n"
                 "  Export with --precision int8, or use `rl2mcu shrink`."
             )
-        if size and size.flash_bytes > (board.flash_bytes or 0) and board.cpu.architecture != "avr":
+        is_lean = bool(
+            size and size.flash_bytes > (board.flash_bytes or 0) and board.cpu.architecture != "avr"
+        )
+        if is_lean:
             size = firmware.build(compiler, staging, streams=False)
             size = size and size._replace(slot_bytes=size.slot_bytes and 0)
+        if size:
+            _check_fit(board, size.flash_bytes, size.ram_bytes)
+        if is_lean:
             log.warning(
                 "The policy leaves no room for the code that runs streamed ones, so that is left out."
             )
-        if size:
-            _check_fit(board, size.flash_bytes, size.ram_bytes)
         for made in staging.iterdir():
             if made.name not in firmware.file_names:
                 made.unlink()

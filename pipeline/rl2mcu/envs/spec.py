@@ -12,6 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rl2mcu.envs.randomization import Randomization, randomization_of
+from rl2mcu.folders import GRAPH_FILES
 from rl2mcu.progress import log
 from rl2mcu_device.errors import InputError
 
@@ -120,7 +121,7 @@ def save_env(policy: Path, env: EnvSpec) -> None:
 
 def saved_env(policy: Path) -> EnvSpec | None:
     """That which a saved policy was trained in, if we trained it."""
-    folder = policy if policy.is_dir() else policy.parent if policy.name == "saved_model.pb" else None
+    folder = policy if policy.is_dir() else policy.parent if policy.name in GRAPH_FILES else None
     if folder is None or not (folder / FILE).is_file():
         return _of_checkpoint(folder) if folder else None
     try:

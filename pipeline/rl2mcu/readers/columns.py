@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from rl2mcu.folders import GRAPH_FILES
 from rl2mcu.layout import Layout
 from rl2mcu_device.errors import InputError
 
@@ -23,7 +24,7 @@ def save_columns(policy: Path, columns: SavedColumns) -> None:
 
 
 def saved_columns(policy: Path) -> SavedColumns:
-    path = (policy.parent if policy.name == "saved_model.pb" else policy) / FILE
+    path = (policy.parent if policy.name in GRAPH_FILES else policy) / FILE
     if not path.is_file():
         return SavedColumns()
     try:

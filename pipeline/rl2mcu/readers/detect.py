@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from rl2mcu.folders import GRAPH_FILES
 from rl2mcu.readers.checkpoints import read_checkpoint, read_rltools
 from rl2mcu.readers.checkpoints.files import holds_weights
 from rl2mcu.readers.checkpoints.rltools import is_rltools
@@ -65,7 +66,7 @@ def format_of(path: Path) -> Format:
             )
         return "tensorflow"
     start = first_bytes(path)
-    if path.name in ("saved_model.pb", "saved_model.pbtxt"):
+    if path.name in GRAPH_FILES:
         return "tensorflow"
     if start.startswith(b"\x89HDF"):
         return "rltools" if is_rltools(path) else "tensorflow"

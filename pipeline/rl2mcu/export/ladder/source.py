@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from rl2mcu.export.ladder.keras_file import keras_generation
+from rl2mcu.folders import GRAPH_FILES
 from rl2mcu.limits import check_policy_bytes
 from rl2mcu.readers.opening import first_bytes
 from rl2mcu_device.errors import InputError
 
-_GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _DEPTHS_SEARCHED = ("*", "*/*", "*/*/*")
 _LISTED = 20
 
@@ -25,7 +25,7 @@ class TensorFlowSource:
 
 def find_source(path: Path, signature: str | None = None) -> TensorFlowSource:
     path = path.absolute()
-    if path.name in _GRAPH_FILES and path.is_file():
+    if path.name in GRAPH_FILES and path.is_file():
         path = path.parent
     if not path.is_dir():
         return TensorFlowSource(path, keras_generation(path))
@@ -39,9 +39,9 @@ def find_source(path: Path, signature: str | None = None) -> TensorFlowSource:
 
 
 def _only_saved_model(folder: Path) -> Path:
-    if any((folder / name).is_file() for name in _GRAPH_FILES):
+    if any((folder / name).is_file() for name in GRAPH_FILES):
         return folder
-    patterns = [f"{depth}/{name}" for depth in _DEPTHS_SEARCHED for name in _GRAPH_FILES]
+    patterns = [f"{depth}/{name}" for depth in _DEPTHS_SEARCHED for name in GRAPH_FILES]
     found = sorted({graph.parent for pattern in patterns for graph in folder.glob(pattern)})
     if len(found) == 1:
         return found[0]
