@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from rl2mcu import Bundle, Fleet, bench_bundle, board_status, emulate_bundle, package_bundle
-from support.fleets import A, B, readings, write_log
+from support.fleets import A, B, quick_recipe, readings, write_log
 
 
 @pytest.fixture
@@ -33,6 +33,11 @@ def test_a_fleet_of_format_1_trains_on(fleet, tmp_path):
     fleet.ingest(A, write_log(tmp_path / "log.csv", readings(1, 600, 700)))
     assert fleet.train()[0].outcome in ("replaced", "kept")
     assert fleet.status()[0].steps > before.steps > 0
+
+
+def test_it_learns_its_old_readings_again_under_a_new_recipe(fleet, tmp_path):
+    fleet.add(A, recipe=quick_recipe(tmp_path))
+    assert fleet.train()[0].outcome in ("replaced", "kept")
 
 
 def rows(fleet, query):

@@ -7,6 +7,7 @@ from rl2mcu.shipped import MODELS
 from support.command_line import emulated, rl2mcu, rl2mcu_json
 from support.fleets import A, B, quick_fleet, quick_recipe, readings, write_log
 from support.onnx_policies import save_perceptron
+from support.signing import key_file
 
 
 @pytest.fixture
@@ -112,6 +113,21 @@ def test_a_rollback_is_respected_whether_by_hand_or_by_the_fleet(tmp_path):
             fleet.rollback(A)
         fleet.unpin(A)
         assert fleet.train()[0].outcome == "replaced"
+
+
+def test_a_locked_board_needs_the_key_and_its_refusal_stays_in_the_status(tmp_path):
+    fleet, key = quick_fleet(tmp_path, {A: 1}), key_file(1)
+    starter = fleet.add(A, trust=f"{key}.pub")
+    with emulate_bundle(starter.bundle) as board:
+        fleet.add(A, port=board.port)
+        assert [fleet.sync()[0].outcome, fleet.train()[0].outcome, fleet.sync()[0].outcome] == [
+            "current",
+            "replaced",
+            "failed",
+        ]
+        assert "not signed" in fleet.status()[0].last_error
+        assert [fleet.sync(key=key)[0].outcome, fleet.rollback(A, key=key).outcome] == ["updated"] * 2
+        assert board_status(board.port).policy_id == starter.policy_id
 
 
 def test_a_staged_rollout_stops_at_a_board_that_fails(fleet, factory_firmware):

@@ -79,6 +79,31 @@ def test_stream_waits_for_a_board_that_sleeps(broker, bundles):
     assert node.most_requests == 10 and any(status.received_bytes for status in node.seen)
 
 
+@pytest.mark.slow
+def test_the_service_signs_for_a_new_device_only_if_it_has_a_chip_id(broker, tmp_path):
+    fleet, key, policy = (
+        api.Fleet(tmp_path / "fleet"),
+        key_file(1),
+        save_perceptron(tmp_path / "factory.onnx", [4, 3]).path,
+    )
+    starter = fleet.add("spare").policy_id
+    with ExitStack() as stack:
+        nodes = {}
+        for board in ("linux", "microbit-v2"):
+            bundle = api.export_policy(policy, tmp_path / board, board=board, trust=f"{key}.pub")
+            port = stack.enter_context(api.emulate_bundle(bundle)).port
+            nodes[board] = stack.enter_context(closing(SleepyNode(port, [{"time": MONDAY, "value": 1}])))
+            nodes[board].start()
+        url = f"{broker.url}/farm"
+        stack.enter_context(running(api.run_gateway, url, {name: node.port for name, node in nodes.items()}))
+        stack.enter_context(
+            running(lambda stop: api.Fleet(fleet.folder).serve((), mqtt=url, key=key, stop=stop))
+        )
+        eventually(lambda: sum(bool(each.last_error or not each.pending) for each in fleet.status()) == 2)
+    nameless, named, _ = fleet.status()
+    assert ("nothing was signed" in nameless.last_error, named.running_policy_id) == (True, starter)
+
+
 def test_reports_wait_at_the_broker_while_the_service_is_away(broker, tmp_path):
     fleet, url = api.Fleet(tmp_path / "fleet"), f"{broker.url}/farm"
     fleet.add("barn")

@@ -43,6 +43,8 @@ def change_recipe(store: Store, device: Device, recipe: str) -> None:
                 f"{now.id} is pinned to a policy that does not suit this recipe. Unpin it first."
             )
         store.update(now, recipe=recipe, board_file=start.board_file, revision=now.revision + 1)
+        # Or a migrated device, which learnt from all of its readings, would have none for the gate.
+        store.update(now, splits=json.dumps([each for each in json.loads(now.splits) if each[2]]))
         _respell_columns(store, now, recipe)
         if not keeps_policy:
             store.give_policy(now, start.policy)

@@ -48,11 +48,13 @@ def evaluate_device(store: Store, device: Device, log: Path, given: Columns, plo
             with closing(open_task(recipe, ingested, training=False)) as tuning:
                 own = offered_by(tuning, "evaluation").__self__
                 return evaluation(bundle.manifest.policy_id, host.step, own, plot)
-        players, (member,) = {"policy": compiled_player(env, host)}, env.members
+        players, (member,) = {"policy": compiled_player(env, recipe, host)}, env.members
         for shared in [*store.shared(device.recipe).values()][:1]:
-            players["shared"] = compiled_player(env, bundle_in(store.folder / shared.folder).host_build())
+            players["shared"] = compiled_player(
+                env, recipe, bundle_in(store.folder / shared.folder).host_build()
+            )
         for name, act in (offered_by(env, "baselines") or dict)().items():
-            players[name] = player(env, partial(_flat_action, member, act))
+            players[name] = player(env, recipe, partial(_flat_action, member, act))
         returns = paired_returns([*players.values()])
     result = Returns(
         bundle.manifest.policy_id, len(returns), dict(zip(players, returns.mean(0).tolist(), strict=True))

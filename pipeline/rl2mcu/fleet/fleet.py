@@ -209,11 +209,9 @@ class Fleet:
         store = self._store
         if not offline:
             delivered = [
-                d
-                for d in store.chosen(devices)
-                if d.synced_policy_id and d.policy and d.port and not is_mqtt(d.port)
+                d for d in store.chosen(devices) if d.policy_id and d.synced_policy_id == d.policy_id
             ]
-            visit(delivered, Courier(self.folder).ask)
+            visit([d for d in delivered if d.port and not is_mqtt(d.port)], Courier(self.folder).ask)
         listed = statuses(store, store.chosen(devices), 2**31 if devices else _GATES_IN_A_LIST)
         if report:
             write_fleet_page(Path(report), self.folder.resolve().name, listed)

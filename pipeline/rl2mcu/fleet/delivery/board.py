@@ -12,10 +12,11 @@ import msgspec
 from rl2mcu.bench.check import bench_bundle
 from rl2mcu.device.connection import Connection
 from rl2mcu.export.trust import signature_of
-from rl2mcu.fleet.delivery.identity import acts_alike, is_foreign, recognise
+from rl2mcu.fleet.delivery.identity import has_same_choices, has_same_sizes, is_foreign, recognise
 from rl2mcu.fleet.policies.bundles import bundle_of
 from rl2mcu.fleet.store.database import Store
 from rl2mcu.fleet.store.records import Device
+from rl2mcu.progress import log
 from rl2mcu_device.errors import Rl2mcuError, UnavailableError
 from rl2mcu_device.link import Link
 from rl2mcu_device.mqtt import is_mqtt
@@ -25,8 +26,12 @@ from rl2mcu_device.signing import Signer
 _BUSY_SECONDS = 0.5
 """Another command may be asking the board."""
 _ASSUMED = (
-    ". It ran {}, which is not from this fleet but has the same inputs and choices. "
-    "Check that its firmware was built with this bundle's constants"
+    "its flashed policy, {}, is not from this fleet but has the same sizes, "
+    "so check that its firmware was built with this bundle's constants"
+)
+_NO_CHIP_ID = (
+    "nothing was signed: the board gives no chip id, so the signature would hold on every other board too. "
+    "Set chip_id in its rl2mcu_config."
 )
 
 
@@ -55,12 +60,14 @@ class Courier:
             return self.sync_briefly(device, Connection(port).link)
         return self._recorded(device, partial(self._deliver_and_bench, port))
 
-    def sync_briefly(self, device: Device, open_link: Callable[[], Link]) -> Synced:
+    def sync_briefly(
+        self, device: Device, open_link: Callable[[], Link], has_reported: bool = False
+    ) -> Synced:
         """For a device that sleeps. It has no time for a bench, but runs the image's own vectors."""
 
         def deliver(store: Store, device: Device) -> Synced:
             with open_link() as link:
-                synced = self._deliver(store, device, link, may_probe=False)
+                synced = self._deliver(store, device, link, has_reported)
             if synced.outcome != "failed":
                 _record(store, device, device.policy_id, device.policy_id)
             return synced
@@ -78,44 +85,44 @@ class Courier:
         self._recorded(device, look)
 
     def _recorded(self, device: Device, action: Callable[[Store, Device], Synced]) -> Synced:
+        may_sleep = device.port is None or is_mqtt(device.port)
         with closing(Store(self.fleet)) as store:
             try:
                 synced = action(store, device)
             except (Rl2mcuError, OSError) as error:
-                detail = " ".join(str(error).split())
-                if isinstance(error, SilentError | RestartedError) and (
-                    device.port is None or is_mqtt(device.port)
-                ):
+                detail, is_absent = " ".join(str(error).split()), isinstance(error, UnavailableError)
+                if may_sleep and isinstance(error, SilentError | RestartedError):
                     return Synced(device.id, "pending", detail)
-                synced = Synced(
-                    device.id, "unreachable" if isinstance(error, UnavailableError) else "failed", detail
-                )
+                synced = Synced(device.id, "unreachable" if is_absent else "failed", detail)
+            is_trouble = synced.outcome in ("failed", "unreachable")
             with store.transaction():
-                store.update(
-                    device, sync_error=synced.detail if synced.outcome in ("failed", "unreachable") else None
-                )
+                store.update(device, sync_error=synced.detail if is_trouble else None)
         return synced
 
-    def _deliver(self, store: Store, device: Device, link: Link, may_probe: bool) -> Synced:
+    def _deliver(self, store: Store, device: Device, link: Link, has_reported: bool = False) -> Synced:
+        """A board that `has_reported` as this device cannot be a stranger on a mistyped port."""
         bundle, before = bundle_of(self.fleet, device), link.last_status
-        is_assumed = (
-            may_probe and not self.force and is_foreign(store, device, before) and acts_alike(link, bundle)
-        )
+        if has_reported and before.locked and self.signer and not before.chip_id:
+            return Synced(device.id, "failed", _NO_CHIP_ID)
+        is_assumed = False
+        if not self.force and is_foreign(store, device, before) and has_same_sizes(before, bundle):
+            is_assumed = has_reported or has_same_choices(link, bundle)
         if objection := recognise(store, device.id, before, force=self.force or is_assumed):
             return Synced(device.id, "failed", f"nothing was written: {objection}")
-        was_sent = link.stream(
-            bundle.image, signature=self.signer or (signature_of(bundle) if before.locked else None)
-        )
-        detail = f"it runs {device.policy_id}" + _ASSUMED.format(before.policy_id) * is_assumed
-        detail += ". Its firmware is not locked: flash it from its bundle" * bool(
-            device.trust and not before.locked
-        )
+        if is_assumed and has_reported:
+            # The stream may end in a later waking.
+            log.warning("%s: %s.", device.id, _ASSUMED.format(before.flashed_policy_id))
+        signature = self.signer or (signature_of(bundle) if before.locked else None)
+        was_sent = link.stream(bundle.image, signature=signature)
+        remarks = [_ASSUMED.format(before.flashed_policy_id)] * is_assumed
+        remarks += ["its firmware is not locked, so flash it"] * bool(device.trust and not before.locked)
+        detail = "; ".join([f"it runs {device.policy_id}", *remarks])
         return Synced(device.id, "updated" if was_sent else "current", detail, before.chip_id)
 
     def _deliver_and_bench(self, port: str, store: Store, device: Device) -> Synced:
         bundle, connection = bundle_of(self.fleet, device), Connection(port)
         with connection.link(bundle.board, _BUSY_SECONDS) as link:
-            if (synced := self._deliver(store, device, link, may_probe=True)).outcome == "failed":
+            if (synced := self._deliver(store, device, link)).outcome == "failed":
                 return synced
         _record(store, device, None, device.policy_id)
         if (result := bench_bundle(bundle, port=port)).ok:

@@ -58,12 +58,16 @@ def is_foreign(store: Store, device: Device, status: Status) -> bool:
     return _constants_on(store, device, status) is None
 
 
-def acts_alike(link: Link, bundle: CompiledBundle) -> bool:
-    """Whether the board's policy takes as many numbers as the bundle's, and is seen to have its choices."""
+def has_same_sizes(status: Status, bundle: CompiledBundle) -> bool:
     observation, action = bundle.manifest.observation, bundle.manifest.action
-    status = link.status()
-    shape = status.observation_size, status.action_size, status.action_is_float
-    if shape != (observation.size, action.size, False) or not action.is_discrete:
+    theirs = status.observation_size, status.action_size, status.action_is_float
+    return theirs == (observation.size, action.size, not action.is_discrete)
+
+
+def has_same_choices(link: Link, bundle: CompiledBundle) -> bool:
+    """A board does not say how many its policy has, so that is found by stepping it."""
+    observation, action = bundle.manifest.observation, bundle.manifest.action
+    if not action.is_discrete:
         return False
     rows, (low, high) = seeded_observations(observation, action).astype("<f4"), action.bounds()
     chosen = np.array([np.frombuffer(link.step(row.tobytes()).action, "<i4") for row in rows])

@@ -71,7 +71,7 @@ class Answering:
                 port.close()
                 raise
 
-        synced = self._courier.sync_briefly(device._replace(port=None), open_link)
+        synced = self._courier.sync_briefly(device._replace(port=None), open_link, has_reported=True)
         if synced.outcome == "failed":
             self._refused_at[device.number, device.revision] = time.time()
         if synced.outcome in ("updated", "failed"):

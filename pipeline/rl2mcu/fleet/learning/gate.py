@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rl2mcu.envs.flat import FlatEnv
-from rl2mcu.envs.play import Actor, Episode, play
+from rl2mcu.envs.play import LONGEST_EPISODE, Actor, Episode, play
 from rl2mcu.envs.seeds import FIRST_TUNING_SEED
 from rl2mcu.layout import Floats
+from rl2mcu.train.recipe import Recipe
 from rl2mcu_device.errors import InputError
 
 Player = Callable[[int], Episode]
@@ -18,7 +19,6 @@ Player = Callable[[int], Episode]
 
 _EPISODES = range(4, 65)
 _ENOUGH_STEPS = 8000
-_LONGEST_EPISODE = 20_000
 
 
 class Verdict(NamedTuple):
@@ -41,18 +41,22 @@ class Verdict(NamedTuple):
         )
 
 
-def player(env: FlatEnv, act: Callable[[Floats], Floats], reset: Callable[[], None] = lambda: None) -> Player:
-    """An episode runs to the environment's own end. Steps may differ in length, so a count is unfair."""
+def player(
+    env: FlatEnv, recipe: Recipe, act: Callable[[Floats], Floats], reset: Callable[[], None] = lambda: None
+) -> Player:
+    """Where steps differ in length, a count of them is unfair, so only the environment ends an episode."""
+    info = env.step(act(env.reset(FIRST_TUNING_SEED))).info or {}
+    most_steps = LONGEST_EPISODE if "discount_steps" in info else recipe.episode_steps
 
     def play_from(seed: int) -> Episode:
         reset()
-        return play(env, act, seed, _LONGEST_EPISODE)
+        return play(env, act, seed, most_steps)
 
     return play_from
 
 
-def compiled_player(env: FlatEnv, policy: Actor) -> Player:
-    return player(env, policy.step, policy.reset)
+def compiled_player(env: FlatEnv, recipe: Recipe, policy: Actor) -> Player:
+    return player(env, recipe, policy.step, policy.reset)
 
 
 def paired_returns(players: Sequence[Player], share: float = 1) -> NDArray[np.float64]:

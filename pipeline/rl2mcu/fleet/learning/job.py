@@ -150,12 +150,12 @@ def _players(
     envs: Sequence[SoloEnv], recipe: Recipe, actor: BehaviourPolicy, current: Current | None
 ) -> list[list[Player]]:
     """The current policy is played as its board runs it, so it may be of any recipe."""
-    new = [player(view_of(env, recipe), actor.act) for env in envs]
+    new = [player(view_of(env, recipe), recipe, actor.act) for env in envs]
     if current is None:
         return [[each] for each in new]
     (member,) = envs[0].members
     compiled = compile_program(decode_image(current.image), member.observation, member.action)
-    return [[each, compiled_player(env, compiled)] for each, env in zip(new, envs, strict=True)]
+    return [[each, compiled_player(env, recipe, compiled)] for each, env in zip(new, envs, strict=True)]
 
 
 def in_words(error: Exception) -> str:
