@@ -102,4 +102,6 @@ def _constants_on(store: Store, device: Device, status: Status) -> str | None:
     if device.firmware_id is None and device.firmware_constants and not exported:
         # A migrated device, whose firmware was taken on trust.
         return device.firmware_constants
-    return device.constants if device.constants in exported else next(iter(exported), None)
+    if device.constants in exported:
+        return device.constants
+    return exported[0] if exported else None
