@@ -37,7 +37,7 @@ lint: $(INSTALLED) ## Run ruff, mypy and import-linter
 test: $(INSTALLED) ## Run the tests; PYTEST=... adds arguments
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow" $(PYTEST)
 
-test-slow: $(INSTALLED) ## Run the rest: the manual's commands, Ray clusters, and zig on every CPU
+test-slow: $(INSTALLED) ## Run the rest: the manual's commands, Ray, MQTT, a fleet's trainers, and zig on every CPU
 	$(PYTHON) -m pytest --numprocesses auto --maxprocesses 4 -m slow $(PYTEST)
 
 check-install: $(INSTALLED) ## Install a wheel elsewhere and deploy with it; CHECK=--help lists options

@@ -5,6 +5,7 @@ PICO_APT = apt-get -qq -o Dir::Etc::SourceList=$(PICO_TOOLS)/apt/sources.list -o
 
 .PHONY: check-pico
 check-emulators: check-pico
+fetch-emulators: $(PICO_SDK_PATH)/pico_sdk_init.cmake $(PICO_TOOLS)/node_modules/.package-lock.json
 
 check-pico: $(INSTALLED) $(PICO_SDK_PATH)/pico_sdk_init.cmake $(PICO_TOOLS)/node_modules/.package-lock.json ## Check both Picos against the Pico SDK, and boot them on rp2040js and rp2350js
 	PICO_SDK_PATH="$(PICO_SDK_PATH)" NODE_PATH=$(PICO_TOOLS)/node_modules \

@@ -4,6 +4,7 @@ OWN_RENODE := $(if $(shell command -v renode),,$(RENODE_HOME)/bin/renode)
 .PHONY: renode
 
 check-emulators: renode
+fetch-emulators: $(OWN_RENODE)
 
 renode: $(INSTALLED) $(OWN_RENODE) ## Bench the STM32 and nRF52 boards on Renode; micromamba installs it if it is not on PATH
 	PYTHONPATH=tests $(if $(OWN_RENODE),micromamba run --prefix $(abspath $(RENODE_HOME))) $(PYTHON) make/renode.py $(RENODE_BOARDS)

@@ -9,6 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from rl2mcu import Bundle, Fleet, InputError, bench_bundle, package_bundle
 from rl2mcu.envs.rooms import ROOMS, write_rooms
 from rl2mcu.envs.thermostat import Thermostat, simulated_readings
+from rl2mcu.shipped import MODELS
 from rl2mcu_device.toolchain import load_host_library
 from support.fleet_tasks import MADE
 from support.fleets import MONDAY
@@ -48,20 +49,17 @@ ONLINE = "steps = 3000\nwarmup_steps = 200\n"
 PPO = 'algorithm = "ppo"\nsteps = 8000\ncollect_steps = 256\n'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "kind"),
     [
-        pytest.param(DQN + 'frames = 3\nnormalize = "running"', "masked", marks=pytest.mark.slow),
+        (DQN + 'frames = 3\nnormalize = "running"', "masked"),
         (PPO + 'memory = "gru"\nmemory_size = 4', "discrete"),
         (f'algorithm = "sac"\n{ONLINE}', "box"),
-        pytest.param(PPO.replace("8000", "30000"), "box", marks=pytest.mark.slow),
-        pytest.param(f'algorithm = "ddpg"\nnormalize = "bounds"\n{ONLINE}', "box", marks=pytest.mark.slow),
-        pytest.param(
-            f'algorithm = "staged-dqn"\nsecond_stage = true\n{ONLINE}', "pair", marks=pytest.mark.slow
-        ),
-        pytest.param(
-            'algorithm = "fitted-q"\nrounds = 2\nround_steps = 500', "discrete", marks=pytest.mark.slow
-        ),
+        (PPO.replace("8000", "30000"), "box"),
+        (f'algorithm = "ddpg"\nnormalize = "bounds"\n{ONLINE}', "box"),
+        (f'algorithm = "staged-dqn"\nsecond_stage = true\n{ONLINE}', "pair"),
+        ('algorithm = "fitted-q"\nrounds = 2\nround_steps = 500', "discrete"),
     ],
     ids=lambda value: value.split()[2].strip('"') if " " in value else value,
 )
@@ -174,7 +172,11 @@ def test_the_thermostats_header_observes_as_its_environment_does(tmp_path):
 @pytest.mark.slow
 def test_each_room_beats_the_shared_policy_on_its_own_unseen_week(tmp_path):
     fleet, unseen = Fleet(tmp_path / "fleet"), write_rooms(tmp_path / "unseen.csv", 4, 1)
-    fleet.import_log(write_rooms(tmp_path / "learnt.csv", 0, 4), recipe="thermostat_dqn")
+    recipe = (MODELS / "thermostat_dqn.toml").read_text().replace("steps = 50_000", "steps = 20_000")
+    (tmp_path / "shorter.toml").write_text(
+        recipe.replace("exploration_steps = 20_000", "exploration_steps = 8000")
+    )
+    fleet.import_log(write_rooms(tmp_path / "learnt.csv", 0, 4), recipe=tmp_path / "shorter.toml")
     fleet.train(shared=True)
     assert len({update.policy_id for update in fleet.train()}) == len(ROOMS)
     for room in ROOMS:

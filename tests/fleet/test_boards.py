@@ -115,6 +115,7 @@ def test_a_rollback_is_respected_whether_by_hand_or_by_the_fleet(tmp_path):
         assert fleet.train()[0].outcome == "replaced"
 
 
+@pytest.mark.slow
 def test_a_locked_board_needs_the_key_and_its_refusal_stays_in_the_status(tmp_path):
     fleet, key = quick_fleet(tmp_path, {A: 1}), key_file(1)
     starter = fleet.add(A, trust=f"{key}.pub")

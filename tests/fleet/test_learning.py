@@ -112,6 +112,7 @@ def test_a_new_recipe_keeps_the_readings_and_the_policy_and_learns_them_again(fl
     assert [update.outcome in ("replaced", "kept") for update in fleet.train()] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_sensor_with_a_battery_and_quick_intervals_starts_and_learns(tmp_path):
     settings = "battery_price = 20\nintervals = [0.5, 2, 8, 32]\n"
     with Fleet(tmp_path / "fleet") as fleet:

@@ -61,6 +61,7 @@ def eventually(condition):
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 def test_a_board_behind_a_gateway_is_asked_streamed_to_and_benched(broker, bundles):
     with api.emulate_bundle(bundles[0]) as board:
         port = f"{broker.url}/lab/{api.board_status(board.port).chip_id}"
@@ -104,6 +105,7 @@ def test_the_service_signs_for_a_new_device_only_if_it_has_a_chip_id(broker, tmp
     assert ("nothing was signed" in nameless.last_error, named.running_policy_id) == (True, starter)
 
 
+@pytest.mark.slow
 def test_reports_wait_at_the_broker_while_the_service_is_away(broker, tmp_path):
     fleet, url = api.Fleet(tmp_path / "fleet"), f"{broker.url}/farm"
     fleet.add("barn")
@@ -132,6 +134,7 @@ def test_reports_wait_at_the_broker_while_the_service_is_away(broker, tmp_path):
     assert (results[0].stored, results[0].bad) == (49, 2)
 
 
+@pytest.mark.slow
 def test_a_gateway_gives_up_on_a_lost_broker_and_hands_back_its_reports(broker, monkeypatch):
     monkeypatch.setattr(mqtt, "OUTAGE_SECONDS", 1.5)
     (line, far_end), unsent, errors = os.openpty(), io.BytesIO(), []

@@ -112,6 +112,7 @@ def test_a_wrong_key_is_named_and_never_shown(home, tmp_path):
             api.sign_bundle(home / "locked", home / "key", **wrong)
 
 
+@pytest.mark.slow
 def test_a_linux_board_keeps_its_version_in_its_file(home, tmp_path):
     first, second = (
         api.export_policy(home / f"{n}.onnx", tmp_path / str(n), board="linux", trust=home / "key.pub")
