@@ -63,6 +63,7 @@ def rooms(folder):
         for room in ROOMS:
             returns = fleet.evaluate(room, unseen).returns
             print(room, {name: round(mean, 1) for name, mean in returns.items()})
+            assert returns["policy"] > returns["shared"]
 
 
 def scale(folder, devices=10_000, rounds=5):

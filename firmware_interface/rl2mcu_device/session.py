@@ -3,6 +3,7 @@
 import errno
 import random
 import re
+import time
 from collections import deque
 from collections.abc import Callable
 from ctypes import sizeof
@@ -16,6 +17,7 @@ from rl2mcu_device.wire import REPLY_BIT, REPLY_PAYLOAD, Head, Request, Result, 
 
 READ_SECONDS = 0.005
 WRITE_SECONDS = 5.0
+BUSY_SECONDS = 1.0
 SHORTEST_RETRY_SECONDS = 0.05
 NETWORK_RETRY_SECONDS = 0.4
 """A needless repeat costs a device that sleeps one of its few requests."""
@@ -78,12 +80,24 @@ def open_port(name: str, baud: int, dtr: bool, rts: bool) -> serial.Serial:
         )
         # Set before opening, or the lines would pulse, and reset a board that is wired to them.
         port.dtr, port.rts = dtr, rts
-        port.open()
+        _open_when_free(port)
     except (ValueError, OverflowError) as error:
         raise InputError(f"cannot use {name} at {baud} baud: {error}.") from error
     except OSError as error:
         raise UnavailableError(f"cannot open {name}: {_why_not_open(error)}") from error
     return port
+
+
+def _open_when_free(port: serial.Serial) -> None:
+    """Another command may be asking the board, or a child process may hold our last lock until it starts."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while not port.is_open:
+        try:
+            port.open()
+        except OSError as error:
+            if error.errno not in (errno.EBUSY, errno.EAGAIN) or time.monotonic() > deadline:
+                raise
+            time.sleep(BUSY_SECONDS / 20)
 
 
 def _why_not_open(error: OSError) -> str:

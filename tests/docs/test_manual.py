@@ -54,11 +54,10 @@ def home(tmp_path):
     for week in (1, 2):
         rows = (f"{time},{value}\n" for time, value in readings(week, 0, 600))
         (tmp_path / f"week{week}.csv").write_text("".join(["Time,Temperature\n", *rows]))
-    # A file comes before the shipped recipe of its name, and this one is over sooner.
-    recipe = (ROOT / "models" / "speaker_listener_maddpg.toml").read_text()
-    (tmp_path / "speaker_listener_maddpg").write_text(re.sub(r"(?m)^steps = .*", "steps = 1200", recipe))
-    recipe = (ROOT / "models" / "thermostat_dqn.toml").read_text()
-    (tmp_path / "thermostat_dqn").write_text(re.sub(r"(?m)^steps = .*", "steps = 2000", recipe))
+    # A file comes before the shipped recipe of its name, and these are over sooner.
+    for name in ("cartpole_dqn", "speaker_listener_maddpg", "thermostat_dqn"):
+        recipe = (ROOT / "models" / f"{name}.toml").read_text()
+        (tmp_path / name).write_text(re.sub(r"(?m)^steps = .*", "steps = 1200", recipe))
     return tmp_path
 
 

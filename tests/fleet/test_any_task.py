@@ -7,7 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from rl2mcu import Bundle, Fleet, InputError, bench_bundle, package_bundle
-from rl2mcu.envs.rooms import ROOMS, write_rooms
+from rl2mcu.envs.rooms import write_rooms
 from rl2mcu.envs.thermostat import Thermostat, simulated_readings
 from rl2mcu.shipped import MODELS
 from rl2mcu_device.toolchain import load_host_library
@@ -170,18 +170,13 @@ def test_the_thermostats_header_observes_as_its_environment_does(tmp_path):
 
 
 @pytest.mark.slow
-def test_each_room_beats_the_shared_policy_on_its_own_unseen_week(tmp_path):
+def test_a_room_learns_its_own_hours(tmp_path):
+    """benchmarks/fleet.py trains every room at full length, and compares each with the shared policy."""
     fleet, unseen = Fleet(tmp_path / "fleet"), write_rooms(tmp_path / "unseen.csv", 4, 1)
     recipe = (MODELS / "thermostat_dqn.toml").read_text().replace("steps = 50_000", "steps = 20_000")
-    (tmp_path / "shorter.toml").write_text(
-        recipe.replace("exploration_steps = 20_000", "exploration_steps = 8000")
-    )
+    (tmp_path / "shorter.toml").write_text(recipe.replace("_steps = 20_000", "_steps = 8000"))
     fleet.import_log(write_rooms(tmp_path / "learnt.csv", 0, 4), recipe=tmp_path / "shorter.toml")
-    fleet.train(shared=True)
-    assert len({update.policy_id for update in fleet.train()}) == len(ROOMS)
-    for room in ROOMS:
-        returns = fleet.evaluate(room, unseen, plot=tmp_path / "returns.svg").returns
-        assert returns["policy"] > max(
-            returns["shared"], returns["always warm"], returns["warm while in use"]
-        )
+    fleet.train(["bakery"])
+    returns = fleet.evaluate("bakery", unseen, plot=tmp_path / "returns.svg").returns
+    assert returns["policy"] > max(returns["always warm"], returns["warm while in use"]) + 10
     assert "rl2mcu_thermostat.h" in package_bundle(fleet.status()[0].bundle, tmp_path / "library").headers

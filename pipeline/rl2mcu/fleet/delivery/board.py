@@ -23,8 +23,6 @@ from rl2mcu_device.mqtt import is_mqtt
 from rl2mcu_device.session import RestartedError, SilentError
 from rl2mcu_device.signing import Signer
 
-_BUSY_SECONDS = 0.5
-"""Another command may be asking the board."""
 _ASSUMED = (
     "its flashed policy, {}, is not from this fleet but has the same sizes, "
     "so check that its firmware was built with this bundle's constants"
@@ -121,7 +119,7 @@ class Courier:
 
     def _deliver_and_bench(self, port: str, store: Store, device: Device) -> Synced:
         bundle, connection = bundle_of(self.fleet, device), Connection(port)
-        with connection.link(bundle.board, _BUSY_SECONDS) as link:
+        with connection.link(bundle.board) as link:
             if (synced := self._deliver(store, device, link)).outcome == "failed":
                 return synced
         _record(store, device, None, device.policy_id)
@@ -130,7 +128,7 @@ class Courier:
             return synced
         detail = " ".join(result.problems)
         if result.streamed and result.policy_id == device.policy_id:
-            with connection.link(bundle.board, _BUSY_SECONDS) as link:
+            with connection.link(bundle.board) as link:
                 link.rollback(self.signer)
             _record(store, device, None, link.last_status.policy_id)
             detail += f" It was rolled back to {link.last_status.policy_id}."
