@@ -64,8 +64,7 @@ def change_trust(store: Store, device: Device, trust: str) -> None:
     with store.transaction():
         now = store.device(device.id)
         # A starter's folder serves other devices too, so the new target has one of its own.
-        had = [*now.earlier_policies, *filter(None, [now.policy])]
-        own = [policy for policy in had if policy.folder.startswith(f"{now.folder}/")]
+        own = [policy for policy in now.policies if policy.folder.startswith(f"{now.folder}/")]
         for policy in own:
             lock_bundle(bundle_in(store.folder / policy.folder), tuple(trust.split()))
         policies = [*filter(None, [start.policy]), *own]

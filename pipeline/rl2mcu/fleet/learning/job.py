@@ -110,11 +110,12 @@ def do_job(job: Job) -> Done | None:
 
         players = _players([device.judging for device in devices], recipe, actor, current)
         verdict, policy_ids = judge(players), {}
-        for name, target in job.targets.items() if verdict.passes else ():
+        if verdict.passes:
             visited = run.task.newest(players[0][0](0).observations)
-            bundle = write_bundle(out / name, actor, run.task, target, side, job.source, visited)
-            save_weights(run, out / name)
-            policy_ids[name] = bundle.manifest.policy_id
+            for name, target in job.targets.items():
+                bundle = write_bundle(out / name, actor, run.task, target, side, job.source, visited)
+                save_weights(run, out / name)
+                policy_ids[name] = bundle.manifest.policy_id
         files = {
             path.relative_to(out).as_posix(): path.read_bytes() for path in out.rglob("*") if path.is_file()
         }

@@ -103,7 +103,7 @@ def move_into_place(staged: Path, folder: Path) -> None:
 
 def _tidy(fleet: Path, before: Device, newest: str) -> None:
     """All that the device had `before` stays: the transaction may yet fail, and others may be reading."""
-    policies = [fleet / policy.folder for policy in filter(None, [before.policy, *before.earlier_policies])]
+    policies = [fleet / policy.folder for policy in before.policies]
     learners = [fleet / newest, (fleet / (before.checkpoint or newest)).parent]
     for folder in (fleet / before.folder).iterdir():
         if folder in policies and folder not in learners:

@@ -43,7 +43,7 @@ def newcomer(store: Store, target: Target, recipe: str) -> Newcomer:
     return Newcomer(target.board.name, board_file, target.trust, recipe, policy)
 
 
-def exported_again(store: Store, policy: Policy, target: Target, folder: str) -> Policy:
+def _exported_again(store: Store, policy: Policy, target: Target, folder: str) -> Policy:
     """The same weights, for other hardware."""
 
     def write(staged: Path) -> None:
@@ -62,7 +62,7 @@ def _shared(store: Store, target: Target, recipe: str) -> Policy | None:
     if not (policies := store.shared(recipe)) or target.key in policies:
         return policies.get(target.key)
     first = next(iter(policies.values()))
-    policy = exported_again(store, first, target, Path(first.folder).with_name(target.key).as_posix())
+    policy = _exported_again(store, first, target, Path(first.folder).with_name(target.key).as_posix())
     with store.transaction():
         if first in (now := store.shared(recipe)).values():
             store.share(recipe, now | {target.key: policy})

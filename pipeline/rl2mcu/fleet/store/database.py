@@ -100,9 +100,10 @@ class Store:
     ) -> None:
         """Unless `earlier` is given, the one that it had is kept for a rollback, if it would still suit."""
         if earlier is None:
-            had = [*device.earlier_policies, *filter(None, [device.policy])]
             earlier = [
-                each for each in had if policy and each.constants == policy.constants and each != policy
+                each
+                for each in device.policies
+                if policy and each.constants == policy.constants and each != policy
             ]
         policy_id, folder, constants = policy or [None] * 3
         self.update(

@@ -90,6 +90,11 @@ class Device(NamedTuple):
         return [Policy(*each) for each in json.loads(self.earlier)]
 
     @property
+    def policies(self) -> list[Policy]:
+        """The earlier ones, then the one that it has now."""
+        return [*self.earlier_policies, *filter(None, [self.policy])]
+
+    @property
     def column_names(self) -> list[str]:
         names: list[str] = json.loads(self.columns)
         return names
